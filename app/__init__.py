@@ -1,0 +1,1 @@
+"""Talks to people and files: HTTP, the command line, codecs, DICOM and the PACS bridge."""

@@ -1,0 +1,17 @@
+"""The root of the error tree, and what can go wrong with a device."""
+
+
+class DeglareError(Exception):
+    """Base of every error that deglare raises on purpose."""
+
+
+class DeviceError(DeglareError):
+    """The device failed. A CUDA context seldom recovers from this."""
+
+
+class DeviceUnavailableError(DeviceError):
+    """The device asked for is missing, or failed its self-check."""
+
+
+class DeviceMemoryError(DeviceError):
+    """The device ran out of memory. It stays usable."""
