@@ -1,0 +1,1 @@
+"""DICOM: visible-light images in, derived instances out."""

@@ -1,0 +1,48 @@
+"""The one way in: from a file's bytes to its header and frames."""
+
+from pkgutil import resolve_name
+
+from deglare.app.files.errors import DamagedFileError, TooLargeError
+from deglare.app.files.formats import identify
+from deglare.app.files.picture import Header, Picture, Reader
+from deglare.app.files.privacy import reading, silence_libraries
+
+MAX_PIXELS = 100_000_000
+
+silence_libraries()
+
+
+class ImageFile:
+    """A file in any supported format. Opening it reads the header and decodes nothing.
+
+    Whatever the bytes are, it raises only `DeglareError`s. Use one from one thread at a time.
+    """
+
+    def __init__(self, data: bytes, *, media_type: str | None = None) -> None:
+        found = identify(data, media_type=media_type)
+        open_reader = resolve_name(f"{__package__}.{found.reader}")
+        with reading(found.name):
+            self.reader: Reader = open_reader(data)
+        self.header = self.reader.header
+        if min(self.header.width, self.header.height, self.header.frames) < 1:
+            raise DamagedFileError(f"The {found.name} file holds no pixels. Export it again.")
+
+    def read(self, index: int = 0) -> Picture:
+        """Decode one frame, counting from 0. Call `check_size` on the header first."""
+        with reading(self.header.format):
+            return self.reader.read(index)
+
+
+def probe(data: bytes, *, media_type: str | None = None) -> Header:
+    """Read a file's size, frame count and depth from its header alone."""
+    return ImageFile(data, media_type=media_type).header
+
+
+def check_size(header: Header, *, max_pixels: int = MAX_PIXELS) -> None:
+    """Raise `TooLargeError` if all frames together hold more than `max_pixels`."""
+    if header.pixels > max_pixels:
+        frames = f" in {header.frames:,} frames" if header.frames > 1 else ""
+        raise TooLargeError(
+            f"The file holds {header.pixels:,} pixels{frames}, and the limit is {max_pixels:,}. "
+            "Send a smaller image or fewer frames, or raise the limit."
+        )
