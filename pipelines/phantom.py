@@ -201,7 +201,8 @@ def _expose(light: Plane, noise: Plane) -> NDArray[np.uint8]:
 
 
 def _line(field: Plane, half_width: float) -> Plane:
-    return 1 / (1 + (field / half_width) ** 2)
+    profile: Plane = 1 / (1 + (field / half_width) ** 2)
+    return profile
 
 
 def _smoothstep(value: Plane) -> Plane:
