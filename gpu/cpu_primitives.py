@@ -1,0 +1,133 @@
+"""The kernel language's primitives for Numba, in forms that LLVM can vectorise."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.core.compiler import Compiler
+from numba.extending import intrinsic
+
+SPAN = 256
+"""The most positions of a row that one turn of a `sweep` covers: their sums stay in cache."""
+
+float32 = np.float32
+sqrt = np.sqrt
+magnitude = abs
+
+_Emitter = tuple[Any, Callable[..., Any]]
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+inlined = njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+class _WithoutAliasing(Compiler):  # type: ignore[misc]
+    """Promises that no array is written under two names; LLVM gives up checking beyond a few."""
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
+entry_point = njit(cache=True, nogil=True, pipeline_class=_WithoutAliasing, **_OPTIONS)
+
+
+@intrinsic
+def to_int(_: Any, value: Any) -> _Emitter:
+    return types.int32(value), lambda c, b, s, a: c.cast(b, a[0], value, types.int32)
+
+
+@intrinsic
+def to_float(_: Any, value: Any) -> _Emitter:
+    via = value if isinstance(value, types.Float) else types.int32  # AVX2 cannot convert int64
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        narrow = context.cast(builder, arguments[0], value, via)
+        return context.cast(builder, narrow, via, types.float32)
+
+    return types.float32(value), emit
+
+
+@intrinsic
+def to_index(_: Any, value: Any) -> _Emitter:
+    """Unsigned, so that Numba emits no test for a negative index."""
+    return types.uintp(value), lambda c, b, s, a: c.cast(b, a[0], value, types.uintp)
+
+
+def _chooser(comparison: str) -> Any:
+    @intrinsic
+    def choose(_: Any, a: Any, b: Any) -> _Emitter | None:
+        floats = isinstance(a, types.Float)
+        if floats != isinstance(b, types.Float):
+            return None
+        common = types.float32 if floats else types.int32
+
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            compare = builder.fcmp_ordered if floats else builder.icmp_signed
+            return builder.select(compare(comparison, *arguments), *arguments)
+
+        return common(common, common), emit
+
+    return choose
+
+
+smaller, larger = _chooser("<"), _chooser(">")
+
+
+def _atomic(operation: str) -> Any:
+    @intrinsic
+    def update(_: Any, array: Any, index: Any, value: Any) -> _Emitter:
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            data = context.make_array(array)(context, builder, arguments[0]).data
+            element = builder.gep(data, [arguments[1]])
+            return builder.atomic_rmw(operation, element, arguments[2], "monotonic")
+
+        return array.dtype(array, types.intp, array.dtype), emit
+
+    return update
+
+
+atomic_add, atomic_max = _atomic("add"), _atomic("max")
+
+
+@intrinsic
+def span_of_floats(_: Any) -> _Emitter:
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.FloatType(), size=SPAN)
+
+    return types.CPointer(types.float32)(), emit
+
+
+@intrinsic
+def _from_bits(_: Any, bits: Any) -> _Emitter:
+    return types.float32(types.int32), lambda c, b, s, a: b.bitcast(a[0], ir.FloatType())
+
+
+@intrinsic
+def _to_bits(_: Any, value: Any) -> _Emitter:
+    return types.int32(types.float32), lambda c, b, s, a: b.bitcast(a[0], ir.IntType(32))
+
+
+@inlined
+def exp(x: Any) -> Any:
+    """Within 3e-7 of libm's, whose call would stop a loop from vectorising."""
+    # The lower bound keeps products of the result clear of denormals, which are slow.
+    power = smaller(larger(x * float32(1.44269504), float32(-100)), float32(126))
+    whole = np.floor(power)
+    f = power - whole
+    tail = float32(0.05582631) + f * (float32(0.00898934) + f * float32(0.00187758))
+    fraction = float32(1) + f * (float32(0.69315308) + f * (float32(0.24015361) + f * tail))
+    return fraction * _from_bits((to_int(whole) + 127) << 23)
+
+
+@inlined
+def log(x: Any) -> Any:
+    """For x > 0: the exponent's bits, plus the series of 2 artanh on a mantissa near 1."""
+    exponent = to_int(_to_bits(x) - 0x3F3504F3) >> 23  # the bits of sqrt(1/2)
+    mantissa = _from_bits(_to_bits(x) - (exponent << 23))
+    t = (mantissa - float32(1)) / (mantissa + float32(1))
+    s = t * t
+    series = t * (float32(2) + s * (float32(2 / 3) + s * (float32(2 / 5) + s * float32(2 / 7))))
+    return series + to_float(exponent) * float32(0.69314718)
