@@ -69,7 +69,7 @@ class Cpu(Device):
         (height, width), active = over if isinstance(over, Tiles) else (over, _ALL_TILES)
         work = height * width * kernel.cost
         if active.size:
-            work = work * np.count_nonzero(active) // active.size
+            work = work * int(np.count_nonzero(active)) // active.size
         threads = min(self._threads, work // WORK_PER_THREAD, -(-height // TILE_HEIGHT))
         run, claimed = compiled(kernel), np.zeros(1, np.int32)
         launch = claimed, height, width, active, *map(as_kernel_argument, arguments)

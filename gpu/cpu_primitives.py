@@ -1,5 +1,7 @@
 """The kernel language's primitives for Numba, in forms that LLVM can vectorise."""
 
+# mypy: disable-error-code="untyped-decorator"
+
 from collections.abc import Callable
 from typing import Any
 

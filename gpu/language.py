@@ -17,9 +17,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray[tuple[int, ...], np.dtype[Any]]
 """An array on a device. Outside kernels, use only its `shape`, `dtype` and `reshape`."""
 
 Arguments = ParamSpec("Arguments")

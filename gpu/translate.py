@@ -69,7 +69,7 @@ class _Translator(ast.NodeTransformer):
         value = self.function.__globals__.get(node.id, vars(builtins).get(node.id))
         if isinstance(value, int | float):
             return self.visit_Constant(ast.Constant(value))
-        if getattr(value, "inlined", False):
+        if callable(value) and hasattr(value, "inlined"):
             return ast.Name(_Translator(value, self.functions).add())
         if callable(value) and value in PRIMITIVES:
             return ast.Name(PRIMITIVES[value])

@@ -1,0 +1,62 @@
+"""Fills holes from the edge inwards (Zimmerman-Moreno and Greenspan, section 2.3)."""
+
+from itertools import count
+
+import numpy as np
+
+from deglare.gpu.language import Array, kernel
+from deglare.pipelines.frame import Frame, colour_at, is_set, store_colour, within
+from deglare.pipelines.tiles import activate, no_tiles
+
+RINGS_PER_WAIT = 16
+_UNFILLED = 1 << 30
+_NEVER_KNOWN = _UNFILLED + 1
+
+
+def fill_rings(frame: Frame, holes: Array) -> Array:
+    """Each ring of a hole takes the mean of its known neighbours, and is then known itself.
+
+    Only tiles at the front run, so the cost follows the holes' area. A frame that is all hole has
+    nothing to fill from, and is returned as it is.
+    """
+    device = frame.device
+    filled, ring_of = device.copy(frame.pixels), device.empty(frame.shape, np.int32)
+    front = no_tiles(device, frame.shape)
+    device.run(open_holes, frame.shape, holes, frame.opaque, ring_of, front.active)
+    for ring in count(1):
+        behind, front = front, no_tiles(device, frame.shape)
+        device.run(fill_ring, behind, filled, frame.white, ring_of, ring, front.active)
+        # Only the host can end the loop, so it has to wait now and then.
+        if ring % RINGS_PER_WAIT == 0 and not device.download(front.active)[0].any():
+            break
+    return filled
+
+
+@kernel()
+def open_holes(y: int, x: int, holes: Array, opaque: Array, ring_of: Array, front: Array) -> None:
+    ring_of[y, x] = 0 if is_set(opaque, y, x) else _NEVER_KNOWN
+    if holes[y, x]:
+        ring_of[y, x] = _UNFILLED
+        activate(front, y, x, 0)
+
+
+@kernel(cost=4)
+def fill_ring(
+    y: int, x: int, filled: Array, white: float, ring_of: Array, ring: int, front: Array
+) -> None:
+    """In place: a neighbour being filled in this ring counts as unknown both before and after."""
+    if ring_of[y, x] != _UNFILLED:
+        return
+    known, red, green, blue = 0.0, 0.0, 0.0, 0.0
+    for qy in range(y - 1, y + 2):
+        for qx in range(x - 1, x + 2):
+            if within(ring_of, qy, qx) and ring_of[qy, qx] < ring:
+                r, g, b = colour_at(filled, 1.0, qy, qx)
+                known, red, green, blue = known + 1.0, red + r, green + g, blue + b
+    if known > 0.0:
+        # A mean often lies exactly between two levels; the nudge rounds it alike on every device.
+        nudge, unit = 0.03, 1.0 / (known * white)
+        mean = (red + nudge) * unit, (green + nudge) * unit, (blue + nudge) * unit
+        store_colour(filled, white, y, x, mean)
+        ring_of[y, x] = ring
+        activate(front, y, x, 1)

@@ -1,0 +1,93 @@
+"""What a preset provides: each output is computed when it is first read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deglare.gpu.language import Array, kernel, sweep
+from deglare.pipelines.frame import Frame, colour_at, store_colour, value_at
+from deglare.pipelines.tiles import count_marked, tile_grid
+
+Stats: TypeAlias = dict[str, float | int | list[float]]
+Value = TypeVar("Value")
+
+# Kernels count into one int32 array, the tally, which comes back with the images. Its entries:
+GLARE, REPAIRED, UNREPAIRED, IN_VIEW, GLARE_COMPONENTS, LAMP_RED, LAMP_GREEN, LAMP_BLUE = range(8)
+
+OUTLINE_WIDTH = 1 / 700
+"""Of the overlay's line, as a share of the frame's size."""
+
+
+class step(Generic[Value]):  # noqa: N801
+    """`functools.cached_property`, without the lock that Python 3.11 shares among all instances."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, preset: object, _: type) -> Value:
+        value = vars(preset)[self._compute.__name__] = self._compute(preset)
+        return value
+
+
+class Preset(ABC):
+    mask: step[Array]
+    repaired: step[Array]
+    diffuse: step[Array]
+    filled: step[Array]
+
+    def __init__(
+        self, frame: Frame, *, given_mask: Array | None, sensitivity: float, strength: float
+    ) -> None:
+        self.frame = frame
+        self.given_mask = given_mask
+        self.sensitivity = sensitivity
+        self.strength = strength
+        self.tally = frame.device.zeros((LAMP_BLUE + 1,), np.int32)
+
+    @abstractmethod
+    def stats(self, tally: NDArray[np.int32]) -> Stats:
+        """What the downloaded tally says."""
+
+    def counted(self, marked: Array, entry: int) -> Array:
+        self.frame.device.run(count_marked, tile_grid(marked.shape), marked, self.tally, entry)
+        return marked
+
+    def share(self, count: int) -> float:
+        return int(count) / (self.frame.shape[0] * self.frame.shape[1])
+
+    @step
+    def specular(self) -> Array:
+        device, pixels = self.frame.device, self.frame.pixels
+        specular = device.empty(pixels.shape, pixels.dtype)
+        device.run(difference, pixels.shape, pixels, self.diffuse, specular)
+        return specular
+
+    @step
+    def overlay(self) -> Array:
+        frame = self.frame
+        overlay = frame.device.empty(frame.pixels.shape, frame.pixels.dtype)
+        width = max(1, round(OUTLINE_WIDTH * (frame.shape[0] * frame.shape[1]) ** 0.5))
+        frame.device.run(outline, frame.shape, frame.pixels, frame.white, self.mask, width, overlay)
+        return overlay
+
+
+@kernel()
+def difference(y: int, x: int, pixels: Array, diffuse: Array, specular: Array) -> None:
+    specular[y, x] = max(int(pixels[y, x]) - int(diffuse[y, x]), 0)
+
+
+@kernel(cost=4)
+def outline(
+    y: int, x: int, pixels: Array, white: float, mask: Array, width: int, overlay: Array
+) -> None:
+    """Green, just outside the mask, so that the glare itself stays visible."""
+    near = 0.0
+    for k in sweep(2 * width + 1):
+        near += value_at(mask, y + k - width, x) + value_at(mask, y, x + k - width)
+    colour = colour_at(pixels, white, y, x)
+    if near > 0.0 and not mask[y, x]:
+        colour = 0.0, 1.0, 0.0
+    store_colour(overlay, white, y, x, colour)
