@@ -5,10 +5,13 @@ overlap files or to hold a lock round `compute` alone. None changes its argument
 can be tried again on another device.
 """
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import product
 from time import perf_counter
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +20,7 @@ from pydantic import BaseModel, ConfigDict, Field
 import deglare
 from deglare.app.files import MAX_PIXELS, Header, ImageFile, Picture, check_size
 from deglare.app.files.masks import MaskFile
+from deglare.app.files.outputs import output_picture
 from deglare.app.files.writers.jpeg import write_jpeg
 from deglare.app.files.writers.png import write_png
 from deglare.gpu.errors import DeglareError
@@ -99,7 +103,9 @@ class Frame:
 class Decoded:
     """A file's chosen frames, and what is to become of them."""
 
-    file: ImageFile
+    data: bytes
+    mask: bytes | None
+    header: Header
     frames: list[Frame]
     outputs: tuple[Output, ...]
     format: FileFormat
@@ -110,7 +116,8 @@ class Decoded:
 @dataclass(frozen=True, kw_only=True)
 class Computed:
     decoded: Decoded
-    results: "list[Result]"
+    results: "dict[int, Result]"
+    """By frame index."""
     timings_ms: dict[str, float]
 
 
@@ -198,7 +205,7 @@ def decode(
 
     `mask` is a file whose non-zero pixels replace detection. `all_frames` says that the caller
     can hold a file for each frame; DICOM output always can. `cancelled` is asked between frames,
-    in every stage, and raises `JobCancelledError` by returning true.
+    in every stage and from any thread; true raises `JobCancelledError`.
     """
     start = perf_counter()
     file = ImageFile(data, media_type=media_type)
@@ -217,7 +224,9 @@ def decode(
         marked = masks.read(index, picture=picture) if masks else None
         frames.append(Frame(index=index, picture=picture, mask=marked))
     return Decoded(
-        file=file,
+        data=data,
+        mask=mask,
+        header=file.header,
         frames=frames,
         outputs=tuple(dict.fromkeys(outputs)),
         format=format,
@@ -235,58 +244,98 @@ def compute(
     """Process each frame."""
     start = perf_counter()
     options = decoded.options
-    results = []
-    for frame in decoded.frames:
+    frames = decoded.frames
+    if len(frames) > 1:
+        # The brightest goes first and settles the depth, or a dark frame would seem shallower.
+        frames = sorted(frames, key=lambda frame: int(frame.picture.samples.max()), reverse=True)
+    inferred_bits = None
+    results = {}
+    for frame in frames:
         _stop_if(cancelled)
         picture = frame.picture
-        results.append(
-            deglare.process(
-                picture.samples.repeat(3, axis=2) if picture.is_grey else picture.samples,
-                preset=options.preset,
-                outputs=decoded.outputs,
-                mask=frame.mask,
-                device=device,
-                sensitivity=options.sensitivity,
-                strength=options.strength,
-                bits=options.bits or picture.bits,
-                opaque=None if picture.alpha is None else picture.alpha > 0,
-            )
+        deep = picture.samples.dtype == np.uint16
+        results[frame.index] = result = deglare.process(
+            np.dstack([picture.samples] * 3) if picture.is_grey else picture.samples,
+            preset=options.preset,
+            outputs=decoded.outputs,
+            mask=frame.mask,
+            device=device,
+            sensitivity=options.sensitivity,
+            strength=options.strength,
+            bits=(options.bits or picture.bits or inferred_bits) if deep else None,
+            opaque=None if picture.alpha is None or picture.alpha.all() else picture.alpha > 0,
         )
-    timings = decoded.timings_ms | {"compute": _ms_since(start)}
-    return Computed(decoded=decoded, results=results, timings_ms=timings)
+        if deep and not picture.bits:
+            inferred_bits = _bits_of(result)
+    return Computed(
+        decoded=decoded,
+        results=dict(sorted(results.items())),
+        timings_ms=decoded.timings_ms | {"compute": _ms_since(start)},
+    )
 
 
 def encode(computed: Computed, *, cancelled: Callable[[], bool] = _never) -> JobResult:
-    """Write each output in the format asked for."""
+    """Write the outputs in the format asked for, side by side."""
     start = perf_counter()
     decoded = computed.decoded
-    write = write_png if decoded.format == "png" else write_jpeg
-    files = []
-    for frame, result in zip(decoded.frames, computed.results, strict=True):
+    separate = decoded.format != "dicom" and len(decoded.frames) > 1
+    groups = [[frame] for frame in decoded.frames] if separate else [decoded.frames]
+
+    def write(task: tuple[list[Frame], Output]) -> OutputFile:
         _stop_if(cancelled)
-        for output in decoded.outputs:
-            array = getattr(result, output)
-            if array.dtype == np.bool_:
-                array = array[..., None] * np.uint8(255)
-            files.append(
-                OutputFile(
-                    output=output,
-                    frame=frame.index if len(decoded.frames) > 1 else None,
-                    format=decoded.format,
-                    data=write(Picture(samples=array)),
-                )
-            )
-    height, width = decoded.frames[0].picture.samples.shape[:2]
+        frames, output = task
+        return OutputFile(
+            output=output,
+            frame=frames[0].index if separate else None,
+            format=decoded.format,
+            data=_write(computed, frames, output),
+        )
+
+    tasks = list(product(groups, decoded.outputs))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        files = list((pool.map if len(tasks) > 1 else map)(write, tasks))
+    first = decoded.frames[0]
+    height, width, _ = first.picture.samples.shape
     return JobResult(
-        header=decoded.file.header,
+        header=decoded.header,
         width=width,
         height=height,
-        device=computed.results[0].device,
+        device=computed.results[first.index].device,
         preset=decoded.options.preset,
-        stats={f.index: r.stats for f, r in zip(decoded.frames, computed.results, strict=True)},
+        stats={index: result.stats for index, result in computed.results.items()},
         files=files,
         timings_ms=computed.timings_ms | {"encode": _ms_since(start)},
     )
+
+
+def _write(computed: Computed, frames: list[Frame], output: Output) -> bytes:
+    decoded, options = computed.decoded, computed.decoded.options
+    pictures = []
+    for frame in frames:
+        result = computed.results[frame.index]
+        array = getattr(result, output)
+        pictures.append(output_picture(output, array, source=frame.picture, bits=_bits_of(result)))
+    if decoded.format == "png":
+        return write_png(*pictures)
+    if decoded.format == "jpeg":
+        return write_jpeg(*pictures)
+
+    from deglare.app.files.dicom.writer import Derivation, write_dicom  # pydicom loads slowly.
+
+    settings = options.model_dump(exclude={"preset", "frame"}, exclude_none=True)
+    derivation = Derivation(
+        output=output,
+        preset=options.preset,
+        settings=", ".join(f"{name} {value}" for name, value in settings.items()),
+        device=result.device,
+        frame=options.frame if decoded.header.frames > 1 else None,
+        mask=decoded.mask,
+    )
+    return write_dicom(decoded.data, pictures, derivation)
+
+
+def _bits_of(result: "Result") -> int:
+    return cast(int, result.stats["bits"])
 
 
 def _choose_frames(header: Header, frame: int | None, all_frames: bool) -> range:
@@ -295,7 +344,7 @@ def _choose_frames(header: Header, frame: int | None, all_frames: bool) -> range
         if count > 1 and not all_frames:
             raise InputError(
                 f"The file has {count} frames, and this output holds one. Choose it with frame=0 "
-                f"to frame={count - 1}, or ask for zip or DICOM to get them all."
+                f"to frame={count - 1}, or get them all from /v1/process with format=zip."
             )
         return range(count)
     if frame >= count:

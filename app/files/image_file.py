@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 from deglare.app.files.errors import DamagedFileError, TooLargeError
 from deglare.app.files.formats import identify
-from deglare.app.files.picture import Header, Picture, Reader
+from deglare.app.files.picture import MAX_FRAMES, Header, Picture, Reader
 from deglare.app.files.privacy import reading, silence_libraries
 
 MAX_PIXELS = 100_000_000
@@ -22,15 +22,15 @@ class ImageFile:
         found = identify(data, media_type=media_type)
         open_reader = resolve_name(f"{__package__}.{found.reader}")
         with reading(found.name):
-            self.reader: Reader = open_reader(data)
-        self.header = self.reader.header
+            self._reader: Reader = open_reader(data)
+        self.header: Header = self._reader.header
         if min(self.header.width, self.header.height, self.header.frames) < 1:
             raise DamagedFileError(f"The {found.name} file holds no pixels. Export it again.")
 
     def read(self, index: int = 0) -> Picture:
         """Decode one frame, counting from 0. Call `check_size` on the header first."""
         with reading(self.header.format):
-            return self.reader.read(index)
+            return self._reader.read(index)
 
 
 def probe(data: bytes, *, media_type: str | None = None) -> Header:
@@ -40,6 +40,10 @@ def probe(data: bytes, *, media_type: str | None = None) -> Header:
 
 def check_size(header: Header, *, max_pixels: int = MAX_PIXELS) -> None:
     """Raise `TooLargeError` if all frames together hold more than `max_pixels`."""
+    if header.frames > MAX_FRAMES:
+        raise TooLargeError(
+            f"The file holds more than the limit of {MAX_FRAMES:,} frames. Send it in parts."
+        )
     if header.pixels > max_pixels:
         frames = f" in {header.frames:,} frames" if header.frames > 1 else ""
         raise TooLargeError(

@@ -1,14 +1,20 @@
 """What every reader gives: a header at once, and pictures on demand."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from deglare.app.files.errors import UnsupportedFileError
 
 Samples = NDArray[np.uint8 | np.uint16]
+Size = tuple[int, int]
+"""Width and height."""
+
+MAX_FRAMES = 10_000
+"""Each frame costs time however few its pixels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +42,9 @@ class Picture:
     alpha: Samples | None = None
     """H x W, over the whole range of the samples' type, not premultiplied."""
     bits: int | None = None
-    """Significant bits of 16-bit samples, where the file states them."""
+    """Significant bits of 16-bit samples. None leaves them to be inferred from the values."""
     icc_profile: bytes | None = None
+    """Of the samples' own colour space: grey or RGB."""
     orientation: int = 1
     """The EXIF orientation that has been applied."""
     lossy: bool = False
@@ -45,6 +52,10 @@ class Picture:
     @property
     def is_grey(self) -> bool:
         return bool(self.samples.shape[2] == 1)
+
+    def in_8_bits(self) -> "Picture":
+        bits = self.bits or 8 * self.samples.itemsize
+        return replace(self, samples=rescale(self.samples, bits=bits, dtype=np.uint8), bits=None)
 
 
 class Reader(Protocol):
@@ -56,10 +67,10 @@ class Reader(Protocol):
 
 
 def header_of(
-    name: str, size: tuple[int, int], *, frames: int = 1, bits: int = 8, orientation: int = 1
+    name: str, size: Size, *, frames: int = 1, bits: int = 8, orientation: int = 1
 ) -> Header:
-    """Describe a file whose frames are all stored at `size`, which is (width, height)."""
-    width, height = size[::-1] if orientation > 4 else size
+    """Describe a file whose frames are all stored at one size."""
+    width, height = upright_size(size, orientation)
     return Header(
         format=name,
         width=width,
@@ -70,6 +81,12 @@ def header_of(
     )
 
 
+def header_of_frames(name: str, sizes: Sequence[Size], *, bits: int) -> Header:
+    """Describe a file by the upright size of each frame."""
+    header = header_of(name, sizes[0], frames=len(sizes), bits=bits)
+    return replace(header, pixels=sum(width * height for width, height in sizes))
+
+
 def picture_of(
     stored: NDArray[Any],
     *,
@@ -78,23 +95,48 @@ def picture_of(
     orientation: int = 1,
     lossy: bool = False,
 ) -> Picture:
-    """Make a picture of a decoder's grey or RGB array, whose last channel may be alpha."""
+    """Make a picture of a decoder's grey or RGB array, whose last channel may be alpha.
+
+    `bits` is the depth that the file gives every channel. Deep colours keep their values.
+    """
     channels = upright(np.atleast_3d(stored), orientation)
     if channels.dtype not in (np.uint8, np.uint16) or channels.shape[2] > 4:
         raise UnsupportedFileError(
             "The image's samples are not grey or RGB in up to 16 unsigned bits. "
             "Export it as an 8- or 16-bit RGB image."
         )
+    if bits and bits < 8:
+        channels, bits = rescale(channels, bits=bits, dtype=np.uint8), None
     colours = 3 if channels.shape[2] >= 3 else 1
-    has_alpha = channels.shape[2] > colours
+    alpha = None
+    if channels.shape[2] > colours:
+        alpha = np.ascontiguousarray(channels[..., colours])
+        alpha = rescale(alpha, bits=bits or 8 * alpha.itemsize, dtype=alpha.dtype)
     return Picture(
         samples=np.ascontiguousarray(channels[..., :colours]),
-        alpha=np.ascontiguousarray(channels[..., colours]) if has_alpha else None,
-        bits=bits,
-        icc_profile=icc_profile,
+        alpha=alpha,
+        bits=bits if channels.dtype == np.uint16 else None,
+        icc_profile=profile_for(colours, icc_profile),
         orientation=orientation,
         lossy=lossy,
     )
+
+
+def profile_for(colours: int, icc_profile: bytes | None) -> bytes | None:
+    """Return the profile if it describes samples with this many channels, as viewers demand."""
+    space = b"GRAY" if colours == 1 else b"RGB "
+    fits = isinstance(icc_profile, bytes) and icc_profile[16:20] == space
+    return icc_profile if fits else None
+
+
+def rescale(samples: Samples, *, bits: int, dtype: DTypeLike) -> Samples:
+    """Map the range of `bits` bits onto the whole range of `dtype`, rounding."""
+    white, old_white = np.iinfo(np.dtype(dtype).name).max, (1 << bits) - 1
+    if samples.dtype == dtype and white == old_white:
+        return samples
+    levels = np.arange(1 << 8 * samples.itemsize).clip(0, old_white)
+    table: Samples = ((levels * white + old_white // 2) // old_white).astype(dtype)
+    return table[samples]
 
 
 def upright(stored: NDArray[Any], orientation: int) -> NDArray[Any]:
@@ -103,3 +145,12 @@ def upright(stored: NDArray[Any], orientation: int) -> NDArray[Any]:
     rows = -1 if orientation in (3, 4, 7, 8) else 1
     columns = -1 if orientation in (2, 3, 6, 7) else 1
     return view[::rows, ::columns]
+
+
+def stated_bits(bits: int) -> int | None:
+    """Return a header's depth, unless it is 16: files say that of 10- and 12-bit data too."""
+    return bits if bits < 16 else None
+
+
+def upright_size(stored: Size, orientation: int) -> Size:
+    return stored[::-1] if orientation > 4 else stored

@@ -1,17 +1,93 @@
 """PNG."""
 
+import struct
+import zlib
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
 import imagecodecs
-from PIL.PngImagePlugin import PngImageFile
 
-from deglare.app.files.picture import Picture
-from deglare.app.files.readers.pillow import PillowReader
+from deglare.app.files.codestreams import Layout, decode_into
+from deglare.app.files.errors import UnsupportedFileError
+from deglare.app.files.picture import Picture, Reader, header_of, picture_of
+from deglare.app.files.readers.exif import exif_orientation
+
+_GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
+_CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 3, _GREY_ALPHA: 2, _RGBA: 4}
+_MAX_CHUNKS = 500_000
+_MAX_PROFILE_BYTES = 16_000_000
 
 
-class PngReader(PillowReader):
+class PngReader:
+    """Hands the decoder only the chunks that make pixels, so no metadata can stop or stall it."""
+
     def __init__(self, data: bytes) -> None:
-        super().__init__("PNG", PngImageFile, data, bits=data[24])
+        self._data = data
+        self._chunks = _chunks(data)
+        width, height, self._depth, self._kind = struct.unpack(">IIBB3x", self._payload(b"IHDR"))
+        self._orientation = exif_orientation(self._payload(b"eXIf"))
+        self._animated = b"acTL" in self._chunks
+        if self._animated and self._depth > 8:
+            raise UnsupportedFileError(
+                "The file is a 16-bit animated PNG. Send each frame as a PNG, or all as one TIFF."
+            )
+        self.header = (
+            self._animation.header
+            if self._animated
+            else header_of("PNG", (width, height), bits=self._depth, orientation=self._orientation)
+        )
+        self._layout = Layout(width, height, _CHANNELS[self._kind], self._depth)
 
     def read(self, index: int) -> Picture:
-        if self.header.frames > 1:
-            return super().read(index)
-        return self.picture(imagecodecs.png_decode(self.data))
+        if self._animated:
+            return self._animation.read(index)
+        keyed = b"tRNS" in self._chunks and self._kind in (_GREY, _RGB, _PALETTE)
+        kinds = b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"
+        bare = b"".join(
+            [self._data[:8], *(c for kind in kinds for c in self._chunks.get(kind, ()))]
+        )
+        # libspng is quicker than libpng, but its binding knows only the plainest pixels.
+        plain = self._depth == 8 and self._kind in (_RGB, _RGBA) and not keyed
+        stored = decode_into(
+            imagecodecs.spng_decode if plain else imagecodecs.png_decode,
+            bare,
+            replace(self._layout, channels=self._layout.channels + keyed),
+        )
+        picture = picture_of(stored, icc_profile=self._profile(), orientation=self._orientation)
+        bits = max(self._payload(b"sBIT"), default=16)
+        if self._depth == 16 and 8 <= bits < 16:
+            # The standard scales such samples up to 16 bits, and some writers forget to.
+            return replace(picture, bits=16 if picture.samples.max() >> bits else bits)
+        return picture
+
+    @cached_property
+    def _animation(self) -> Reader:
+        from deglare.app.files.readers.pillow import ApngReader
+
+        return ApngReader(self._data)
+
+    def _payload(self, kind: bytes) -> bytes:
+        return bytes(self._chunks[kind][0][8:-4]) if self._chunks.get(kind) else b""
+
+    def _profile(self) -> bytes | None:
+        _name, _, method_and_profile = self._payload(b"iCCP").partition(b"\0")
+        inflater = zlib.decompressobj()
+        with suppress(zlib.error):
+            profile = inflater.decompress(method_and_profile[1:], _MAX_PROFILE_BYTES)
+            return profile if inflater.eof else None
+        return None
+
+
+def _chunks(data: bytes) -> dict[bytes, list[memoryview]]:
+    """Return whole chunks by type, as far as the data goes."""
+    chunks = defaultdict(list)
+    view, position = memoryview(data), 8
+    for _ in range(_MAX_CHUNKS):
+        if position + 8 > len(data) or b"IEND" in chunks:
+            break
+        length, kind = struct.unpack_from(">I4s", data, position)
+        chunks[kind].append(view[position : position + length + 12])
+        position += length + 12
+    return chunks

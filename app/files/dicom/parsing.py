@@ -1,0 +1,56 @@
+"""Bytes to a data set, at a bounded cost."""
+
+import zlib
+from io import BytesIO
+
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.filereader import read_dataset, read_partial
+from pydicom.tag import BaseTag
+
+from deglare.app.files.errors import TooLargeError
+
+_PIXEL_GROUP = 0x7FE0
+_MAX_READS = 200_000
+_MAX_DEFLATED_HEADER_BYTES = 16_000_000
+
+
+class _MeteredFile(BytesIO):
+    """Stops pydicom, which parses every attribute it meets, on a file with millions of them."""
+
+    reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self.reads += 1
+        if self.reads > _MAX_READS:
+            raise TooLargeError("The DICOM file has far more attributes than an image needs.")
+        return super().read(size)
+
+
+def parse(data: bytes, *, pixel_bytes: int = 0) -> Dataset:
+    """Parse up to the pixel data, or with it if its greatest size is given.
+
+    The result always has a transfer syntax, even if the file has no file meta.
+    """
+
+    def stop(tag: BaseTag, vr: str | None, length: int) -> bool:
+        return tag.group > _PIXEL_GROUP if pixel_bytes else tag.group >= _PIXEL_GROUP
+
+    file = _MeteredFile(data)
+    file.seek(132 if data[128:132] == b"DICM" else 0)
+    meta = FileMetaDataset(
+        read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    )
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        # pydicom would inflate it all, without limit.
+        limit = _MAX_DEFLATED_HEADER_BYTES + pixel_bytes
+        inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), limit)
+        dataset = read_dataset(_MeteredFile(inflated), False, True, stop_when=stop)
+    else:
+        file.seek(0)
+        dataset = read_partial(file, stop, force=True)
+    if not meta.get("TransferSyntaxUID"):
+        implicit, little_endian = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+        meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
+    dataset.file_meta = meta
+    return dataset

@@ -1,0 +1,26 @@
+"""AVIF."""
+
+import imagecodecs
+from PIL.AvifImagePlugin import AvifImageFile
+
+from deglare.app.files.colour import spread
+from deglare.app.files.picture import Picture
+from deglare.app.files.readers.pillow import PillowReader
+
+_HIGH_BIT_DEPTH, _TWELVE_BIT = 0x40, 0x20
+
+
+class AvifReader(PillowReader):
+    """Pillow reads the metadata, but would cut deep samples to 8 bits."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        flags = data[data.index(b"av1C") + 6]
+        self._bits = 12 if flags & _TWELVE_BIT else 10 if flags & _HIGH_BIT_DEPTH else 8
+        super().__init__("AVIF", AvifImageFile, data, bits=self._bits, lossy=True)
+
+    def read(self, index: int) -> Picture:
+        if self._bits == 8:
+            return super().read(index)
+        stored = imagecodecs.avif_decode(self._data, index)
+        return self._picture(spread(stored, bits=self._bits), bits=16)
