@@ -1,16 +1,18 @@
 """Writes a kernel as a `cupyx.jit` module, with one GPU thread per position."""
 
 import ast
+from typing import Any
 
 from deglare.gpu.device import TILE_HEIGHT, TILE_WIDTH
 from deglare.gpu.language import Kernel
-from deglare.gpu.translate import parameters, translate
+from deglare.gpu.translate import call, parameters, translate
 
 BLOCK = TILE_WIDTH * TILE_HEIGHT
 
 _PRELUDE = """\
 from cupy import absolute as magnitude, exp, log, sqrt
 from cupyx.jit import atomic_add, atomic_max, blockIdx, rawkernel, threadIdx
+from deglare.gpu.cuda_compiler import loaded, stored
 from numpy import float32, float32 as to_float, int32 as to_int
 
 sweep = range
@@ -25,10 +27,10 @@ def larger(a, b):
 """
 
 # A block is a tile, so an idle one exits whole. Blocks are numbered along x alone, because the
-# grid's y stops at 65,535. `tiled` is 0 where `active` is a placeholder.
+# grid's y stops at 65,535. `tiled` is 0 where `active` is a placeholder. Profilers show the name.
 _ENTRY_POINT = f"""
 @rawkernel()
-def run(height, width, tiled, active, {{arguments}}):
+def run_{{name}}(height, width, tiled, active, {{arguments}}):
     across = (width + {TILE_WIDTH - 1}) // {TILE_WIDTH}
     row = to_int(blockIdx.x) // across
     column = to_int(blockIdx.x) - row * across
@@ -39,12 +41,47 @@ def run(height, width, tiled, active, {{arguments}}):
     x = column * {TILE_WIDTH} + to_int(threadIdx.x) % {TILE_WIDTH}
     if y < height and x < width:
         {{name}}(y, x, {{arguments}})
+
+run = run_{{name}}
 """
 
 
 def cuda_source(kernel: Kernel[...]) -> str:
-    functions = translate(kernel)
+    functions = [_ElementCasts().visit(function) for function in translate(kernel)]
     main = functions[-1]
     entry_point = _ENTRY_POINT.format(name=main.name, arguments=", ".join(parameters(main)[2:]))
     inlined = [f"@rawkernel(device=True)\n{ast.unparse(function)}\n" for function in functions]
     return "\n".join([_PRELUDE, *inlined, entry_point])
+
+
+class _ElementCasts(ast.NodeTransformer):
+    """Converts array elements on their way in and out, as Numba does unasked."""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        return call("loaded", node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Tuple(self, node: ast.Tuple) -> ast.expr:
+        self.generic_visit(node)
+        # A variable that starts as a tuple of constants could never be assigned again.
+        return call("loaded", node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        if not isinstance(node.target, ast.Subscript):
+            return self.generic_visit(node)
+        element = ast.unparse(node.target)
+        value = ast.BinOp(ast.Name(element), node.op, node.value)
+        return self.visit(ast.parse(f"{element} = {ast.unparse(value)}").body[0])
+
+    def visit_Assign(self, node: ast.Assign) -> list[ast.Assign]:
+        self.generic_visit(node)
+        statements, target = [node], node.targets[0]
+        if isinstance(target, ast.Subscript):
+            node.value = call("stored", target.value, node.value)
+        elif isinstance(target, ast.Tuple):
+            for index, element in enumerate(target.elts):
+                if isinstance(element, ast.Subscript):
+                    target.elts[index] = part = ast.Name(f"part{index}_of_line{node.lineno}")
+                    value = call("stored", element.value, part)
+                    statements.append(ast.Assign([element], value, lineno=node.lineno))
+        return statements
