@@ -1,9 +1,16 @@
 """Builders of image and DICOM files, for any test."""
 
+import shutil
+import subprocess
+import tempfile
+import zlib
 from io import BytesIO
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import pytest
+import tifffile
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
 from pydicom.encaps import encapsulate
@@ -30,9 +37,11 @@ def deepen(pixels, bits):
     return np.round(pixels * ((2**bits - 1) / 255)).astype(np.uint16)
 
 
-def image_file(pixels, format="PNG", *, mode=None, orientation=None, **options):
+def image_file(pixels, format="PNG", *, mode=None, palette=False, orientation=None, **options):
     """Save an array, or a list of frames, with Pillow."""
     frames = [Image.fromarray(one) for one in (pixels if isinstance(pixels, list) else [pixels])]
+    if palette:
+        frames = [frame.quantize() for frame in frames]
     first, *others = [frame.convert(mode) for frame in frames] if mode else frames
     if others:
         options |= {"save_all": True, "append_images": others}
@@ -43,6 +52,32 @@ def image_file(pixels, format="PNG", *, mode=None, orientation=None, **options):
     buffer = BytesIO()
     first.save(buffer, format, **options)
     return buffer.getvalue()
+
+
+def tiff_file(*pages, **options):
+    """Save arrays as pages with tifffile. Three or four channels are RGB unless stated."""
+    buffer = BytesIO()
+    with tifffile.TiffWriter(buffer, byteorder=options.pop("byteorder", "<")) as writer:
+        for page in pages:
+            default = "rgb" if page.ndim == 3 else "minisblack"
+            writer.write(page, **{"photometric": default, "metadata": None} | options)
+    return buffer.getvalue()
+
+
+def png_chunk(kind, payload):
+    return len(payload).to_bytes(4) + kind + payload + zlib.crc32(kind + payload).to_bytes(4)
+
+
+def with_png_chunk(png, kind, payload):
+    """Insert a chunk after the header."""
+    return png[:33] + png_chunk(kind, payload) + png[33:]
+
+
+def png_claiming(width, height):
+    """A small PNG whose header gives another size."""
+    png = image_file(tissue(8, 8))
+    header = width.to_bytes(4) + height.to_bytes(4) + png[24:29]
+    return png[:8] + png_chunk(b"IHDR", header) + png[33:]
 
 
 def pixels_of(data):
@@ -174,3 +209,16 @@ def dicom_bytes(dataset):
 def dicom_file(pixels=None, **options):
     """The bytes of `dicom_dataset(pixels, **options)`."""
     return dicom_bytes(dicom_dataset(pixels, **options))
+
+
+def dicom_errors(data):
+    """What dciodvfy finds wrong with a file. Skips the test where it is not installed."""
+    if shutil.which("dciodvfy") is None:
+        pytest.skip("needs dciodvfy, from dicom3tools")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "instance.dcm")
+        path.write_bytes(data)
+        run = subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace")
+    errors = [line for line in run.stderr.splitlines() if "Error" in line]
+    assert errors or run.returncode == 0, run.stderr
+    return errors

@@ -4,12 +4,14 @@ import zlib
 from io import BytesIO
 
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filereader import read_dataset, read_partial
 from pydicom.tag import BaseTag
 
 from deglare.app.files.errors import TooLargeError
 
 _PIXEL_GROUP = 0x7FE0
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 _MAX_READS = 200_000
 _MAX_DEFLATED_HEADER_BYTES = 16_000_000
 
@@ -48,9 +50,18 @@ def parse(data: bytes, *, pixel_bytes: int = 0) -> Dataset:
     else:
         file.seek(0)
         dataset = read_partial(file, stop, force=True)
+    if not dataset or any(map(_is_cut_short, dataset.values())):
+        raise EOFError
     if not meta.get("TransferSyntaxUID"):
         implicit, little_endian = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
         meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
     dataset.file_meta = meta
     return dataset
+
+
+def _is_cut_short(element: DataElement | RawDataElement) -> bool:
+    return (
+        isinstance(element, RawDataElement)
+        and len(element.value or b"") < element.length < _UNDEFINED_LENGTH
+    )

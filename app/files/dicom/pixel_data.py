@@ -13,12 +13,24 @@ from pydicom.pixels.utils import as_pixel_options
 from deglare.app.files import codestreams
 from deglare.app.files.codestreams import Jpeg, Layout
 
+JPEG_PROGRESSIVE = uid.UID("1.2.840.10008.1.2.4.55")  # Retired, but old archives hold it.
 TRANSFER_SYNTAXES = {
+    JPEG_PROGRESSIVE,
     *uid.UncompressedTransferSyntaxes,
     *uid.RLETransferSyntaxes,
     *uid.JPEGTransferSyntaxes,
     *uid.JPEGLSTransferSyntaxes,
     *uid.JPEG2000TransferSyntaxes,
+}
+# The transfer syntaxes that may lose detail, and the standard's term for each method.
+LOSSY_METHODS = {
+    uid.JPEGBaseline8Bit: "ISO_10918_1",
+    uid.JPEGExtended12Bit: "ISO_10918_1",
+    JPEG_PROGRESSIVE: "ISO_10918_1",
+    uid.JPEGLSNearLossless: "ISO_14495_1",
+    uid.JPEG2000: "ISO_15444_1",
+    uid.JPEG2000MC: "ISO_15444_1",
+    uid.HTJ2K: "ISO_15444_15",
 }
 
 Decoded = tuple[NDArray[Any], str]

@@ -9,7 +9,12 @@ from pydicom.pixels.processing import apply_color_lut
 
 from deglare.app.files import colour
 from deglare.app.files.dicom.parsing import parse
-from deglare.app.files.dicom.pixel_data import TRANSFER_SYNTAXES, decode_compressed, decode_native
+from deglare.app.files.dicom.pixel_data import (
+    LOSSY_METHODS,
+    TRANSFER_SYNTAXES,
+    decode_compressed,
+    decode_native,
+)
 from deglare.app.files.dicom.visible_light import check_visible_light
 from deglare.app.files.errors import UnsupportedFileError
 from deglare.app.files.picture import Picture, Samples, header_of, picture_of, stated_bits
@@ -23,15 +28,6 @@ _SAMPLES_PER_PIXEL = {
     "YBR_FULL_422": 3,
     "YBR_ICT": 3,
     "YBR_RCT": 3,
-}
-# The transfer syntaxes that may lose detail, and the standard's term for each method.
-LOSSY_METHODS = {
-    uid.JPEGBaseline8Bit: "ISO_10918_1",
-    uid.JPEGExtended12Bit: "ISO_10918_1",
-    uid.JPEGLSNearLossless: "ISO_14495_1",
-    uid.JPEG2000: "ISO_15444_1",
-    uid.JPEG2000MC: "ISO_15444_1",
-    uid.HTJ2K: "ISO_15444_15",
 }
 
 

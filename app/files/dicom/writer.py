@@ -15,7 +15,7 @@ import deglare
 from deglare.app.files.dicom.inheritance import copy_attribute, inherit
 from deglare.app.files.dicom.marking import MANUFACTURER, protocol_name
 from deglare.app.files.dicom.parsing import parse
-from deglare.app.files.dicom.reader import LOSSY_METHODS
+from deglare.app.files.dicom.pixel_data import LOSSY_METHODS
 from deglare.app.files.dicom.visible_light import sop_class_of
 from deglare.app.files.picture import Picture
 from deglare.app.files.privacy import reading

@@ -1,13 +1,18 @@
 """AVIF."""
 
+import struct
+
 import imagecodecs
 from PIL.AvifImagePlugin import AvifImageFile
 
 from deglare.app.files.colour import spread
+from deglare.app.files.errors import TooLargeError
 from deglare.app.files.picture import Picture
 from deglare.app.files.readers.pillow import PillowReader
 
 _HIGH_BIT_DEPTH, _TWELVE_BIT = 0x40, 0x20
+# libavif calls a larger file corrupt.
+_MOST_PIXELS = 16_384**2
 
 
 class AvifReader(PillowReader):
@@ -15,6 +20,11 @@ class AvifReader(PillowReader):
 
     def __init__(self, data: bytes) -> None:
         self._data = data
+        width, height = struct.unpack_from(">II", data, data.index(b"ispe") + 8)
+        if width * height > _MOST_PIXELS:
+            raise TooLargeError(
+                f"The AVIF file holds over {_MOST_PIXELS:,} pixels. Send a smaller image."
+            )
         flags = data[data.index(b"av1C") + 6]
         self._bits = 12 if flags & _TWELVE_BIT else 10 if flags & _HIGH_BIT_DEPTH else 8
         super().__init__("AVIF", AvifImageFile, data, bits=self._bits, lossy=True)

@@ -23,6 +23,7 @@ def write_jpeg(picture: Picture) -> bytes:
         # On black, so that what the alpha hid stays hidden.
         opacity = picture.alpha[..., None] / np.float32(np.iinfo(picture.alpha.dtype).max)
         samples = np.rint(samples * opacity).astype(np.uint8)
+    samples = np.ascontiguousarray(samples)
     # Subsampled chroma would smear small vessels and the overlay's outline.
     jpeg = memoryview(imagecodecs.jpeg8_encode(samples, QUALITY, subsampling="444"))
     profile = _icc_segments(picture.icc_profile or b"")

@@ -20,6 +20,8 @@ _ZLIB_HEADER = b"\x78\x01"
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _UP_FILTER = 2
 _LEVEL = 1
+# In filtered rows, distant matches cost about as many bits as they save.
+_WINDOW_BITS = 9
 _ADLER_MODULUS = 65_521
 # Fixed, so that the bytes do not depend on the number of cores. 1080p RGB makes four bands.
 _BAND_BYTES = 1_560_000
@@ -59,7 +61,7 @@ def _compress_band(rows: NDArray[np.uint8], step: int, top: int) -> _Band:
     filtered[:, 0] = _UP_FILTER
     np.subtract(block[0], rows[top - 1] if top else 0, out=filtered[0, 1:])
     np.subtract(block[1:], block[:-1], out=filtered[1:, 1:])
-    compressor = isal_zlib.compressobj(_LEVEL, wbits=-isal_zlib.MAX_WBITS)
+    compressor = isal_zlib.compressobj(_LEVEL, wbits=-_WINDOW_BITS)
     last = top + step >= len(rows)
     chunk = _chunk(
         b"IDAT",

@@ -1,0 +1,213 @@
+"""Whatever the bytes, the answer is a picture or an error of ours that names the cause."""
+
+import random
+import struct
+import tracemalloc
+import zlib
+from contextlib import suppress
+
+import imagecodecs
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from pydicom import uid
+
+from deglare import DeglareError
+from deglare.app.files import DamagedFileError, TooLargeError, UnsupportedFileError, probe
+from deglare.app.job import decode
+from tests.files import forms
+from tests.files.forms import RGB, form, mutated
+from tests.files.samples import (
+    dicom_bytes,
+    dicom_dataset,
+    dicom_file,
+    image_file,
+    png_chunk,
+    png_claiming,
+    tiff_file,
+)
+
+
+def frames_of(data, **options):
+    return [frame.picture.samples for frame in decode(data, all_frames=True, **options).frames]
+
+
+@pytest.fixture
+def peak_memory():
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"<!doctype html><title>Sign in</title>", "not an image in a supported format: AVIF, BMP"),
+        (b"BMI,weight,height\n23,70,175\n", "not an image"),
+        (b"\0\0\0\x20ftypisom\0\0\2\0isomiso2avc1mp41", "video"),
+        (b"\0\0\0\x14ftypqt  \0\0\0\0qt  ", "video"),
+        (b"RIFF\0\0\0\0AVI LIST", "video"),
+        (b"\x1a\x45\xdf\xa3\x9fB\x86\x81", "video"),
+        ((b"G" + bytes(187)) * 5, "video"),
+        (b"%PDF-1.7", "PDF"),
+        (b"PK\3\4", "archive"),
+        (b"data:image/png;base64,iVBORw0KGgo", "base64"),
+        (tiff_file(np.zeros((8, 8, 9), np.uint8), planarconfig="contig"), "not a grey"),
+        (tiff_file(RGB, compression="webp"), "compression"),
+        (bytes(imagecodecs.apng_encode(np.zeros((2, 8, 8, 3), np.uint16))), "16-bit animated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_files_are_named(data, cause):
+    with pytest.raises(UnsupportedFileError, match=cause):
+        probe(data)
+
+
+def test_empty_file():
+    with pytest.raises(DamagedFileError, match="empty"):
+        probe(b"")
+
+
+def test_content_decides_over_the_media_type():
+    assert probe(form("png"), media_type="application/dicom").format == "PNG"
+    assert probe(form("dicom"), media_type="image/png").format == "DICOM"
+
+
+@pytest.mark.parametrize("name", forms.ALL)
+def test_a_truncated_file_is_refused_unless_it_lost_no_pixel(name):
+    data = form(name)
+    whole = frames_of(data)
+    refusals = []
+    for length in (*range(140, len(data), len(data) // 13), len(data) - 20):
+        try:
+            frames = frames_of(data[:length])
+        except DamagedFileError as error:
+            refusals.append(str(error))
+        else:
+            assert_array_equal(frames, whole)
+    assert len(refusals) > 5
+    assert all("truncated" in refusal for refusal in refusals)
+
+
+def test_tiff_cut_between_pages_loses_none_silently():
+    data = tiff_file(*forms.FRAMES)
+    with pytest.raises(DamagedFileError):
+        probe(data[: len(tiff_file(*forms.FRAMES[:2]))])
+
+
+@pytest.mark.parametrize("name", forms.ALL)
+def test_mutated_files_raise_only_our_errors(name):
+    chance = random.Random(name)
+    for _ in range(25):
+        with suppress(DeglareError):
+            decoded = decode(mutated(form(name), chance), all_frames=True, max_pixels=200_000)
+            pixels = sum(frame.picture.samples[..., 0].size for frame in decoded.frames)
+            assert pixels == decoded.header.pixels
+
+
+def replaced(data, marker, offset, patch):
+    start = data.index(marker) + offset
+    return data[:start] + patch + data[start + len(patch) :]
+
+
+def huge_jpeg(data):
+    return replaced(data, b"\xff\xc0\0\x11", 5, struct.pack(">HH", 40_000, 40_000))
+
+
+def huge_jpeg2000(data):
+    return replaced(data, b"\xff\x4f\xff\x51", 8, struct.pack(">II", 40_000, 40_000))
+
+
+def huge_tiff(data):
+    for tag in 256, 257:
+        data = replaced(data, struct.pack("<HHI", tag, 4, 1), 8, struct.pack("<I", 40_000))
+    return data
+
+
+GIGAPIXEL = {
+    "png": lambda: png_claiming(40_000, 40_000),
+    "jpeg": lambda: huge_jpeg(form("jpeg")),
+    "jp2": lambda: huge_jpeg2000(form("jp2")),
+    "tiff": lambda: huge_tiff(form("tiff")),
+    "bmp": lambda: replaced(form("bmp"), b"BM", 18, struct.pack("<II", 40_000, 40_000)),
+    "gif": lambda: replaced(form("gif"), b"GIF", 6, struct.pack("<HH", 40_000, 40_000)),
+    "webp": lambda: replaced(form("webp-animated"), b"VP8X", 12, b"\x40\x9c\0" * 2),
+    "avif": lambda: replaced(form("avif"), b"ispe", 8, struct.pack(">II", 40_000, 40_000)),
+    "heic": lambda: replaced(form("heic"), b"ispe", 8, struct.pack(">II", 40_000, 40_000)),
+    "dicom": lambda: dicom_file(Rows=40_000, Columns=40_000),
+    "dicom-frames": lambda: dicom_file(Rows=1080, Columns=1920, NumberOfFrames=500),
+    "dicom-tiny-frames": lambda: dicom_file(Rows=1, Columns=1, NumberOfFrames=1_000_000),
+}
+
+
+@pytest.mark.parametrize("name", GIGAPIXEL)
+def test_size_is_refused_from_the_header(name):
+    with pytest.raises(TooLargeError):
+        frames_of(GIGAPIXEL[name]())
+
+
+def test_limit_counts_all_frames():
+    pixels = 3 * RGB[..., 0].size
+    assert len(frames_of(form("tiff-pages"), max_pixels=pixels)) == 3
+    with pytest.raises(TooLargeError, match="20,736 pixels in 3 frames, and the limit is 20,735"):
+        frames_of(form("tiff-pages"), max_pixels=pixels - 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "enlarge"),
+    [
+        ("dicom-jpeg", huge_jpeg),
+        ("tiff-jpeg", huge_jpeg),
+        ("dicom-JPEG2000Lossless", huge_jpeg2000),
+    ],
+)
+def test_a_small_header_cannot_hide_a_huge_codestream(name, enlarge, peak_memory):
+    with pytest.raises(DamagedFileError):
+        frames_of(enlarge(form(name)))
+    assert peak_memory() < 50e6
+
+
+def test_deflated_dicom_is_inflated_only_so_far(peak_memory):
+    data = form("dicom-DeflatedExplicitVRLittleEndian")
+    deflated = forms.without_file_meta(data)
+    deflater = zlib.compressobj(wbits=-15)
+    pieces = [data[: -len(deflated)], deflater.compress(zlib.decompress(deflated, -15))]
+    pieces.append(deflater.flush(zlib.Z_FULL_FLUSH))
+    pieces += [deflater.compress(b"\xfc" * 1_000_000) + deflater.flush(zlib.Z_FULL_FLUSH)] * 1000
+    assert_array_equal(frames_of(b"".join(pieces)), [RGB])
+    assert peak_memory() < 100e6
+
+
+def test_dicom_with_endless_attributes_is_refused():
+    dataset = dicom_dataset(PixelData=None)
+    empty_elements = struct.pack("<HH2sH", 0x0041, 0x1000, b"SH", 0) * 300_000
+    with pytest.raises(TooLargeError, match="attributes"):
+        probe(dicom_bytes(dataset) + empty_elements)
+
+
+def test_jpeg_with_endless_scans_is_refused():
+    data = form("jpeg-progressive")
+    last_scan = data[data.rindex(b"\xff\xda") : -2]
+    with pytest.raises(DamagedFileError):
+        frames_of(data[:-2] + last_scan * 300 + data[-2:])
+
+
+def test_a_failed_decode_keeps_no_memory(peak_memory):
+    data = bytes(imagecodecs.png_encode(np.zeros((1000, 1000, 3), np.uint16)))
+    data = data[:-30] + bytes(18) + png_chunk(b"IEND", b"")
+    for _ in range(20):
+        with pytest.raises(DamagedFileError):
+            frames_of(data)
+    assert peak_memory() < 20e6
+
+
+def test_gif_frame_cannot_outgrow_the_checked_size():
+    data = image_file(forms.FRAMES, "GIF")
+    start = data.rindex(b",\0\0\0\0" + struct.pack("<HH", 96, 72)) + 1
+    with pytest.raises(DamagedFileError):
+        frames_of(data[:start] + struct.pack("<HH", 900, 900) + data[start + 4 :])
+
+
+def test_dicom_with_missing_frames_is_refused():
+    with pytest.raises(DamagedFileError):
+        frames_of(dicom_file(forms.FRAMES, syntax=uid.JPEGLSLossless, NumberOfFrames=4))

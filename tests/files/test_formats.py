@@ -1,0 +1,229 @@
+"""Every format decodes to the picture that was saved."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+from PIL import Image, ImageOps
+
+from deglare.app.files import ImageFile, UnsupportedFileError, probe
+from tests.files import forms
+from tests.files.forms import RGB, form
+from tests.files.samples import deepen, image_file, tiff_file, tissue, with_png_chunk
+
+PROFILE = imagecodecs.cms_profile("adobergb")
+ALPHA = np.linspace(0, 255, RGB.shape[1]).astype(np.uint8) * np.ones_like(RGB[..., 0])
+GREY = RGB[..., 1]
+
+
+def read(data, index=0):
+    return ImageFile(bytes(data)).read(index)
+
+
+def mean_error(picture, expected):
+    return np.abs(picture.in_8_bits().samples.astype(int) - expected).mean()
+
+
+@pytest.mark.parametrize("name", forms.LOSSLESS)
+def test_lossless_forms_are_exact(name):
+    assert_array_equal(read(form(name)).samples, RGB, strict=True)
+
+
+@pytest.mark.parametrize("name", forms.DEEP)
+def test_deep_forms_keep_their_values(name):
+    bits, _ = forms.DEEP[name]
+    assert_array_equal(read(form(name)).samples, deepen(RGB, bits), strict=True)
+
+
+@pytest.mark.parametrize("name", forms.LOSSY)
+def test_lossy_forms_are_close(name):
+    assert mean_error(read(form(name)), RGB) < 1.5
+
+
+@pytest.mark.parametrize("name", forms.SEVERAL_FRAMES)
+def test_frames_come_in_any_order(name):
+    file = ImageFile(form(name))
+    assert file.header.frames == 3
+    for index in 2, 0, 1:
+        assert_array_equal(file.read(index).samples, forms.FRAMES[index])
+
+
+@pytest.mark.parametrize("name", forms.ALL)
+def test_header_foretells_what_is_decoded(name):
+    file = ImageFile(form(name))
+    header = file.header
+    frames = [file.read(index).samples for index in range(header.frames)]
+    assert frames[0].shape[:2] == (header.height, header.width)
+    assert sum(frame[..., 0].size for frame in frames) == header.pixels
+    assert 8 * frames[0].itemsize <= header.depth
+
+
+def test_threads_decode_what_one_thread_does():
+    files = [form(name) for name in forms.ALL]
+    serial = [read(data).samples.tobytes() for data in files]
+    with ThreadPoolExecutor(8) as pool:
+        assert [picture.samples.tobytes() for picture in pool.map(read, files * 4)] == serial * 4
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
+def test_orientation_is_applied_once(format, orientation):
+    options = {} if format == "TIFF" else {"quality": 95, "speed": 10}
+    data = image_file(RGB, format, orientation=orientation, **options)
+    tagged = Image.open(BytesIO(image_file(RGB, orientation=orientation)))
+    expected = np.asarray(ImageOps.exif_transpose(tagged))
+    header = probe(data)
+    assert (header.height, header.width) == expected.shape[:2]
+    assert mean_error(read(data), expected) < 1.5
+
+
+@pytest.mark.parametrize("exif", [b"Exif\0\0MM\0*\xff\xff\xff\xff", b"Exif\0\0rubbish"])
+def test_corrupt_exif_leaves_the_picture_as_stored(exif):
+    assert mean_error(read(image_file(RGB, "JPEG", quality=95, exif=exif)), RGB) < 1.5
+
+
+def test_heic_is_turned_once_and_keeps_its_profile():
+    picture = read(form("heic"))
+    assert mean_error(picture, np.rot90(RGB, -1)) < 1.5
+    assert picture.icc_profile[128:] == PROFILE[128:]
+
+
+def test_heic_keeps_depth_alpha_and_frames():
+    for index in 0, 1:
+        picture = read(form("heic-deep"), index)
+        assert len(np.unique(picture.samples)) > 256
+        assert mean_error(picture, tissue(seed=index)) < 1.5
+        assert picture.alpha[:, :8].max() == 0
+        assert picture.alpha[:, 32:].min() == 65535
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
+def test_profile_is_read(format):
+    assert read(image_file(RGB, format, icc_profile=PROFILE)).icc_profile == PROFILE
+
+
+def test_jp2_profile_is_carried_and_not_applied():
+    def box(kind, payload):
+        return (len(payload) + 8).to_bytes(4) + kind + payload
+
+    plain = form("jp2")
+    header, size, codestream = (plain.index(kind) - 4 for kind in (b"jp2h", b"ihdr", b"jp2c"))
+    boxes = plain[size : size + 22] + box(b"colr", b"\2\0\0" + PROFILE)
+    picture = read(plain[:header] + box(b"jp2h", boxes) + plain[codestream:])
+    assert_array_equal(picture.samples, RGB)
+    assert picture.icc_profile == PROFILE
+
+
+def test_profile_of_another_colour_space_is_dropped():
+    assert read(image_file(GREY, icc_profile=PROFILE)).icc_profile is None
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP", "JPEG2000"])
+def test_alpha_is_read(format):
+    picture = read(image_file(np.dstack([RGB, ALPHA]), format, lossless=True, exact=True))
+    assert_array_equal(picture.samples, RGB)
+    assert_array_equal(picture.alpha, ALPHA)
+
+
+@pytest.mark.parametrize(("pixels", "key"), [(RGB, (255, 255, 255)), (GREY, 255)])
+def test_png_colour_key_is_alpha(pixels, key):
+    white = (np.atleast_3d(pixels) == 255).all(axis=2)
+    assert white.any()
+    assert_array_equal(read(image_file(pixels, transparency=key)).alpha == 0, white)
+
+
+def test_premultiplied_tiff_gives_straight_colours():
+    stored = np.dstack([deepen(RGB, 16) // 4, np.full(GREY.shape, 65535 // 4, np.uint16)])
+    assert mean_error(read(tiff_file(stored, extrasamples=["assocalpha"])), RGB) == 0
+
+
+def test_twelve_bit_alpha_spans_sixteen_bits():
+    data = imagecodecs.jpeg2k_encode(deepen(np.dstack([RGB, ALPHA]), 12), bitspersample=12)
+    picture = read(data)
+    assert (picture.samples.max(), picture.alpha.max()) == (4095, 65535)
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "BMP", "JPEG2000"])
+def test_grey_stays_one_channel(format):
+    assert_array_equal(read(image_file(GREY, format)).samples, GREY[..., None], strict=True)
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "BMP"])
+def test_bilevel_is_black_and_white(format):
+    assert_array_equal(read(image_file(GREY > 99, format)).samples[..., 0], (GREY > 99) * 255)
+
+
+def test_tiff_with_white_as_zero_is_inverted():
+    assert_array_equal(read(tiff_file(~GREY, photometric="miniswhite")).samples[..., 0], GREY)
+
+
+DARK = deepen(RGB, 12) // 8
+
+
+@pytest.mark.parametrize(
+    ("data", "bits"),
+    [
+        (tiff_file(DARK), None),
+        (tiff_file(DARK, extratags=[(281, "H", 3, [4095] * 3)]), 12),
+        (tiff_file(DARK, extratags=[(281, "H", 1, 255)]), None),
+        (imagecodecs.jpeg2k_encode(DARK, bitspersample=12), 12),
+        (with_png_chunk(bytes(imagecodecs.png_encode(DARK)), b"sBIT", bytes([12] * 3)), 12),
+        (with_png_chunk(bytes(imagecodecs.png_encode(DARK << 4)), b"sBIT", bytes([12] * 3)), 16),
+    ],
+    ids=["unstated", "tiff-maximum", "tiff-false-maximum", "jp2", "sbit-unscaled", "sbit-scaled"],
+)
+def test_depth_comes_from_metadata(data, bits):
+    assert read(data).bits == bits
+
+
+def test_float_tiff_tolerates_overshoot_and_nan():
+    stored = np.array([[0, 0.5, 1.1, np.nan, -0.01, np.inf]], np.float32)
+    assert read(tiff_file(stored)).samples.ravel().tolist() == [0, 32768, 65535, 0, 0, 65535]
+
+
+@pytest.mark.parametrize(
+    ("stored", "cause"),
+    [(RGB / np.float32(64), "Scale them from 0 to 1"), (GREY - np.int16(200), "negative")],
+)
+def test_samples_on_no_known_scale_are_refused(stored, cause):
+    with pytest.raises(UnsupportedFileError, match=cause):
+        read(tiff_file(stored))
+
+
+def test_tiff_thumbnail_is_no_frame_and_pages_may_differ_in_size():
+    buffer = BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        writer.write(RGB[::8, ::8], photometric="rgb", subfiletype=1)
+        writer.write(RGB, photometric="rgb")
+        writer.write(RGB[:10, :20], photometric="rgb")
+    header = probe(buffer.getvalue())
+    assert (header.frames, header.width, header.pixels) == (2, 96, 96 * 72 + 200)
+
+
+def test_png_metadata_cannot_stop_the_picture():
+    huge_text = with_png_chunk(form("png"), b"tEXt", b"Comment\0" + b"x" * 20_000_000)
+    bad_profile = with_png_chunk(huge_text, b"iCCP", b"name\0\0not deflate")
+    assert_array_equal(read(bad_profile).samples, RGB)
+
+
+def test_jpeg_may_have_a_trailer():
+    assert mean_error(read(form("jpeg") + b"\0\0\0\x18ftypmp42 motion photo"), RGB) < 1.5
+
+
+def test_png_and_jpeg_load_no_heavy_library(tmp_path):
+    for name in "png", "jpeg":
+        (tmp_path / name).write_bytes(form(name))
+    script = """
+import sys, pathlib
+from deglare.app.job import decode
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    decode(path.read_bytes())
+print(sorted({"pydicom", "tifffile", "pi_heif", "numba"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path]).strip() == b"[]"
