@@ -1,0 +1,1 @@
+"""Follows an Orthanc server, and stores deglared series beside each new endoscopy image."""

@@ -1,0 +1,101 @@
+"""Finds the instances to queue: new ones in Orthanc's change log, older ones by a search."""
+
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from deglare.app.bridge.errors import GoneError
+from deglare.app.bridge.orthanc import Change, Changes, Orthanc
+from deglare.app.bridge.selection import Selection
+from deglare.app.bridge.state import Cursor, State
+
+PAGE = 1000
+# Each poll reads this many changes again. That shows whether the log is still the same log, and
+# catches changes that a database with concurrent writers committed out of order.
+OVERLAP = 100
+
+log = logging.getLogger(__name__)
+
+
+class Arrivals:
+    def __init__(
+        self, orthanc: Orthanc, state: State, selection: Selection, *, since: datetime | None
+    ) -> None:
+        """`since` can move the state's start back in time, but never forward."""
+        self._orthanc, self._state, self._selection = orthanc, state, selection
+        known = state.since
+        self._since = min(
+            filter(None, [known, since]), default=datetime.now(UTC).replace(microsecond=0)
+        )
+        if self._since != known:
+            state.start_from(self._since)
+            log.info("Taking images received since", extra={"since": self._since.isoformat()})
+
+    def poll(self) -> bool:
+        """Queue the instances in the next page of the log. True if more pages are waiting."""
+        cursor = self._state.cursor
+        if cursor is None:
+            self._join()
+            return True
+
+        page = self._page(cursor.head)
+        if self._is_another_log(page, cursor):
+            log.warning("Orthanc's database was reset or restored. Searching it for missed images")
+            self._join()
+            return True
+
+        if unseen := [change for change in page.changes if change.seq not in cursor.recent]:
+            self._state.advance(
+                _cursor(max(cursor.head, unseen[-1].seq), page.changes),
+                instances=[change.id for change in unseen if change.change_type == "NewInstance"],
+            )
+        return not page.done
+
+    def search(self) -> bool:
+        """Queue the instances of one series that is yet to be searched. False if none is."""
+        identifier = self._state.unsearched_series()
+        if identifier is None:
+            return False
+        try:
+            series = self._orthanc.series(identifier)
+        except GoneError:
+            instances = []
+        else:
+            recent = series.last_update >= self._since
+            wanted = recent and self._selection.may_take(series.main_dicom_tags)
+            instances = series.instances if wanted else []
+        self._state.finish_search(identifier, instances)
+        return True
+
+    def _join(self) -> None:
+        """Go to the end of the log, and leave all that came before to a search.
+
+        The log cannot serve for the past: operators clear it.
+        """
+        head = self._orthanc.last_sequence_number()
+        changes = [change for change in self._page(head).changes if change.seq <= head]
+        quiet = bool(changes) and all(change.date < self._since for change in changes)
+        series = [] if quiet else self._orthanc.all_series()
+        self._state.advance(_cursor(head, changes), series=series)
+
+    def _page(self, head: int) -> Changes:
+        return self._orthanc.changes(after=max(head - OVERLAP, 0), limit=OVERLAP + PAGE)
+
+    def _is_another_log(self, page: Changes, cursor: Cursor) -> bool:
+        # Changes vanish with their resources, but a number is never given out twice.
+        reused = any(
+            cursor.recent[change.seq] != _fingerprint(change)
+            for change in page.changes
+            if change.seq in cursor.recent
+        )
+        behind = page.last < cursor.head and self._orthanc.last_sequence_number() < cursor.head
+        return reused or behind
+
+
+def _cursor(head: int, changes: Sequence[Change]) -> Cursor:
+    recent = {change.seq: _fingerprint(change) for change in changes if change.seq > head - OVERLAP}
+    return Cursor(head=head, recent=recent)
+
+
+def _fingerprint(change: Change) -> str:
+    return f"{change.id} {change.date.timestamp():.0f}"
