@@ -51,7 +51,8 @@ def cuda_source(kernel: Kernel[...]) -> str:
     main = functions[-1]
     entry_point = _ENTRY_POINT.format(name=main.name, arguments=", ".join(parameters(main)[2:]))
     inlined = [f"@rawkernel(device=True)\n{ast.unparse(function)}\n" for function in functions]
-    return "\n".join([_PRELUDE, *inlined, entry_point])
+    # cupyx.jit pastes operands into "in0 + in1" one by one, and so mangles a name like `bin1`.
+    return "\n".join([_PRELUDE, *inlined, entry_point]).replace("in1", "iN1")
 
 
 class _ElementCasts(ast.NodeTransformer):

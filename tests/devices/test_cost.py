@@ -1,0 +1,63 @@
+"""What decides a GPU's speed and can be counted without one."""
+
+import pytest
+
+from deglare import process
+from deglare.pipelines.options import OUTPUTS, PRESETS
+from deglare.pipelines.phantom import phantom
+from tests.devices.cases import CASES, SCENE
+from tests.devices.checks import outputs_of
+
+pytestmark = pytest.mark.emulated
+
+MOST_LAUNCHES = 100
+MOST_WAITS = 3
+SMALL_TRANSFER = 4096  # bytes: flags, counts and tables, where an image here takes over 30,000
+
+
+def images_moved(gpu, kind):
+    return [event for event in gpu.of_kind(kind) if event.bytes > SMALL_TRANSFER]
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
+def test_kernels_compile_without_float64_or_spills(warm_gpu, architecture):
+    codes = [(variant.name, variant.machine_code(architecture)) for variant in warm_gpu.variants]
+    assert codes
+    assert not [name for name, code in codes if code.float64_instructions], "float64"
+    assert not [name for name, code in codes if code.spilled_bytes], "spills"
+    assert not [name for name, code in codes if code.stack_bytes], "local memory"
+
+
+@pytest.mark.parametrize(
+    "case", ["uint8", "uint16", "no glare", "white", "wide hole", "all masked", "1x1", "1080p"]
+)
+def test_the_default_preset_keeps_to_its_launches_and_waits(warm_gpu, case):
+    rgb = phantom(1080, 1920, glare=4).image if case == "1080p" else CASES[case]["rgb"]
+    process(rgb, mask=CASES.get(case, {}).get("mask"), device=warm_gpu.device)
+    launches, waits = len(warm_gpu.of_kind("launch")), len(warm_gpu.of_kind("wait"))
+    assert 0 < launches <= MOST_LAUNCHES
+    assert 0 < waits <= MOST_WAITS
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("outputs", [OUTPUTS, ("filled",)])
+def test_a_frame_goes_up_once_and_comes_down_once(warm_gpu, preset, outputs):
+    result = process(SCENE.image, preset=preset, outputs=outputs, device=warm_gpu.device)
+
+    assert [event.bytes for event in images_moved(warm_gpu, "upload")] == [SCENE.image.nbytes]
+    downloads = images_moved(warm_gpu, "download")
+    assert sorted(event.bytes for event in downloads) == sorted(
+        image.nbytes for image in outputs_of(result).values()
+    )
+    last_stage = warm_gpu.events[warm_gpu.events.index(downloads[0]) :]
+    assert {event.kind for event in last_stage} == {"download"}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_frame_on_the_gpu_never_visits_the_host(warm_gpu, preset):
+    rgb = warm_gpu.device.upload(SCENE.image)
+    warm_gpu.events.clear()
+    process(rgb, preset=preset, outputs=OUTPUTS, device=warm_gpu.device)
+    assert warm_gpu.of_kind("launch")
+    assert not images_moved(warm_gpu, "upload")
+    assert not images_moved(warm_gpu, "download")
