@@ -80,16 +80,17 @@ def narrow_palette(table: Samples) -> Samples:
 
 
 def _from_float(values: NDArray[Any]) -> Samples:
-    values = values.astype(np.float32)
-    peak = values.max(where=np.isfinite(values), initial=0)
+    peak = float(values.max(where=np.isfinite(values), initial=0))
     white = next((white for white in _WHITES if peak <= white * _OVERSHOOT), None)
     # Between the first two scales lies either a bright HDR picture or a black ordinary one.
     if white is None or _OVERSHOOT < peak < 32:
         raise UnsupportedFileError(
             "The image's floating-point samples are on no known scale. Scale them from 0 to 1."
         )
-    scaled = np.nan_to_num(values, copy=False).clip(0, white) * np.float32(65535 / white)
-    return np.asarray(np.rint(scaled), np.uint16)
+    scaled = np.where(values > 0, values, 0).astype(np.float32, copy=False)  # NaN is black too.
+    scaled *= 65535 / white
+    samples: Samples = np.rint(scaled.clip(max=65535, out=scaled), out=scaled).astype(np.uint16)
+    return samples
 
 
 def _to_srgb(samples: Samples, profile: bytes, space: str) -> Samples:

@@ -55,6 +55,10 @@ def peak_memory():
         (tiff_file(np.zeros((8, 8, 9), np.uint8), planarconfig="contig"), "not a grey"),
         (tiff_file(RGB, compression="webp"), "compression"),
         (bytes(imagecodecs.apng_encode(np.zeros((2, 8, 8, 3), np.uint16))), "16-bit animated"),
+        (
+            bytes(imagecodecs.avif_encode(np.zeros((2, 8, 8, 3), np.uint16), bitspersample=10)),
+            "AVIF sequence of more than 8 bits",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -206,6 +210,12 @@ def test_gif_frame_cannot_outgrow_the_checked_size():
     start = data.rindex(b",\0\0\0\0" + struct.pack("<HH", 96, 72)) + 1
     with pytest.raises(DamagedFileError):
         frames_of(data[:start] + struct.pack("<HH", 900, 900) + data[start + 4 :])
+
+
+def test_heic_with_corrupt_metadata_is_still_read():
+    data = form("heic").replace(b"\0\0Exif\0", b"\0\0Ex\xfff\0", 1)
+    assert data != form("heic")
+    assert_array_equal(frames_of(data), frames_of(form("heic")))
 
 
 def test_dicom_with_missing_frames_is_refused():

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 import deglare
 from deglare import InputError
 from deglare.app import job
-from deglare.app.files import DamagedFileError, UnsupportedFileError
+from deglare.app.files import DamagedFileError, ImageFile, UnsupportedFileError
 from deglare.app.job import JobCancelledError, Options, run_job
 from deglare.pipelines.options import OUTPUTS
 from tests.files import forms
@@ -132,6 +132,17 @@ def test_only_the_profile_reaches_the_output(format):
     assert (image.size, image.info["icc_profile"]) == ((72, 96), profile)
     assert not image.getexif()
     assert b"secret" not in file.data
+
+
+@pytest.mark.parametrize("format", job.FILE_FORMATS)
+@pytest.mark.parametrize("size", [(1, 1), (1, 5), (5, 1), (9, 7)], ids=str)
+@pytest.mark.parametrize(
+    "pixels", [RGB, RGB[..., 0], deepen(RGB[..., 0], 10)], ids=["rgb", "grey", "deep"]
+)
+def test_every_output_in_every_format(pixels, size, format):
+    data = dicom_file(pixels[: size[0], : size[1]])
+    files = run_job(data, outputs=OUTPUTS, format=format, device="cpu").files
+    assert [ImageFile(file.data).read().samples.shape[:2] for file in files] == [size] * 6
 
 
 def test_several_frames_need_a_choice():

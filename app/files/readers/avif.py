@@ -6,7 +6,7 @@ import imagecodecs
 from PIL.AvifImagePlugin import AvifImageFile
 
 from deglare.app.files.colour import spread
-from deglare.app.files.errors import TooLargeError
+from deglare.app.files.errors import TooLargeError, UnsupportedFileError
 from deglare.app.files.picture import Picture
 from deglare.app.files.readers.pillow import PillowReader
 
@@ -28,9 +28,16 @@ class AvifReader(PillowReader):
         flags = data[data.index(b"av1C") + 6]
         self._bits = 12 if flags & _TWELVE_BIT else 10 if flags & _HIGH_BIT_DEPTH else 8
         super().__init__("AVIF", AvifImageFile, data, bits=self._bits, lossy=True)
+        if self._bits > 8 and self.header.frames > 1:
+            # imagecodecs overruns its buffer when asked for one frame of several.
+            raise UnsupportedFileError(
+                "The file is an AVIF sequence of more than 8 bits. Send its frames one by one."
+            )
 
     def read(self, index: int) -> Picture:
         if self._bits == 8:
             return super().read(index)
-        stored = imagecodecs.avif_decode(self._data, index)
+        stored = imagecodecs.avif_decode(self._data)
+        if stored.itemsize == 1:
+            raise ValueError("the samples are not as deep as the header says")
         return self._picture(spread(stored, bits=self._bits), bits=16)

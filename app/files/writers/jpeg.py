@@ -23,7 +23,8 @@ def write_jpeg(picture: Picture) -> bytes:
         # On black, so that what the alpha hid stays hidden.
         opacity = picture.alpha[..., None] / np.float32(np.iinfo(picture.alpha.dtype).max)
         samples = np.rint(samples * opacity).astype(np.uint8)
-    samples = np.ascontiguousarray(samples)
+    # Flattening also mends the stride of a lone channel, which imagecodecs would refuse.
+    samples = samples.ravel().reshape(samples.shape)
     # Subsampled chroma would smear small vessels and the overlay's outline.
     jpeg = memoryview(imagecodecs.jpeg8_encode(samples, QUALITY, subsampling="444"))
     profile = _icc_segments(picture.icc_profile or b"")
