@@ -92,8 +92,10 @@ class Cuda(Device):
         **_: Arguments.kwargs,
     ) -> None:
         shape, active = over if isinstance(over, Tiles) else (over, self._no_tiles)
-        launch = *shape, isinstance(over, Tiles), active, *arguments
-        launch = tuple(map(as_kernel_argument, launch))
+        launch = [
+            value if isinstance(value, cupy.ndarray) else as_kernel_argument(value)
+            for value in (*shape, isinstance(over, Tiles), active, *arguments)
+        ]
         signature = signature_of(launch)
         key = cupy.cuda.get_device_id(), kernel, signature
         # Loaded even for an empty grid, so that a warm-up on any frame leaves nothing to compile.

@@ -15,12 +15,13 @@ from deglare.gpu.cuda_source import cuda_source
 from deglare.gpu.errors import DeviceError
 from deglare.gpu.language import Kernel
 
-# Importing CuPy creates this folder, by default under a home that a container may not write.
+# Importing CuPy creates its cache, by default under a home that a container may not write.
+cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
 os.environ.setdefault("CUPY_CACHE_DIR", str(cache_folder() / "cupy"))
 
-import cupy
-from cupy._core import core
-from cupyx.jit import _compile, _cuda_types, _internal_types
+import cupy  # noqa: E402
+from cupy._core import core  # noqa: E402
+from cupyx.jit import _compile, _cuda_types, _internal_types  # noqa: E402
 
 cupy.disable_experimental_feature_warning = True  # `catch_warnings` is not safe among threads
 # cupyx.jit hashes the types that a helper takes, and compares the dtypes of `a if c else b`.
@@ -32,7 +33,7 @@ Signature: TypeAlias = tuple[Any, ...]
 """For each argument, a scalar's type or what decides an array's C++ type."""
 
 
-def signature_of(arguments: tuple[Any, ...]) -> Signature:
+def signature_of(arguments: list[Any]) -> Signature:
     return tuple(
         [
             (value.dtype, value.ndim, value._c_contiguous, value._index_32_bits)

@@ -108,8 +108,10 @@ def test_a_cache_that_cannot_be_written_names_its_setting(start, tmp_path):
 def test_cupy_needs_no_writable_home(tmp_path, monkeypatch):
     monkeypatch.delenv("CUPY_CACHE_DIR")
     (tmp_path / "home").touch()  # not even root can make a folder in a file
+    cache = tmp_path / "cache"
     run = run_python(
-        "import deglare.gpu.cuda", HOME=str(tmp_path / "home"), DEGLARE_CACHE_DIR=str(tmp_path)
+        "import deglare.gpu.cuda", HOME=str(tmp_path / "home"), DEGLARE_CACHE_DIR=str(cache)
     )
     assert run.returncode == 0, run.stderr
-    assert (tmp_path / "cupy").is_dir()
+    assert (cache / "cupy").is_dir()
+    assert cache.stat().st_mode & 0o777 == 0o700  # its files are run as code
