@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from deglare.app.bridge.errors import GoneError
 from deglare.app.bridge.orthanc import Change, Changes, Orthanc
 from deglare.app.bridge.selection import Selection
-from deglare.app.bridge.state import Cursor, State
+from deglare.app.bridge.state import Cursor, Search, State
 
 PAGE = 1000
 # Each poll reads this many changes again. That shows whether the log is still the same log, and
@@ -35,48 +35,50 @@ class Arrivals:
         """Queue the instances in the next page of the log. True if more pages are waiting."""
         cursor = self._state.cursor
         if cursor is None:
-            self._join()
+            self._join(self._since)
             return True
 
         page = self._page(cursor.head)
         if self._is_another_log(page, cursor):
             log.warning("Orthanc's database was reset or restored. Searching it for missed images")
-            self._join()
+            self._join(self._since)
+            return True
+        if self._was_cleared_unread(page, cursor):
+            log.warning("Orthanc's change log was cleared. Searching for missed images")
+            self._join(cursor.time)
             return True
 
         if unseen := [change for change in page.changes if change.seq not in cursor.recent]:
             self._state.advance(
-                _cursor(max(cursor.head, unseen[-1].seq), page.changes),
+                self._cursor(max(cursor.head, unseen[-1].seq), page.changes),
                 instances=[change.id for change in unseen if change.change_type == "NewInstance"],
             )
         return not page.done
 
     def search(self) -> bool:
         """Queue the instances of one series that is yet to be searched. False if none is."""
-        identifier = self._state.unsearched_series()
-        if identifier is None:
+        search = self._state.next_search()
+        if search is None:
             return False
         try:
-            series = self._orthanc.series(identifier)
+            series = self._orthanc.series(search.series)
         except GoneError:
             instances = []
         else:
-            recent = series.last_update >= self._since
+            recent = series.last_update.timestamp() >= search.since
             wanted = recent and self._selection.may_take(series.main_dicom_tags)
             instances = series.instances if wanted else []
-        self._state.finish_search(identifier, instances)
+        self._state.finish_search(search.series, instances)
         return True
 
-    def _join(self) -> None:
-        """Go to the end of the log, and leave all that came before to a search.
-
-        The log cannot serve for the past: operators clear it.
-        """
+    def _join(self, since: datetime) -> None:
+        """Go to the end of the log, and leave the past to a search, as the log may have gaps."""
         head = self._orthanc.last_sequence_number()
         changes = [change for change in self._page(head).changes if change.seq <= head]
-        quiet = bool(changes) and all(change.date < self._since for change in changes)
+        quiet = bool(changes) and all(change.date < since for change in changes)
         series = [] if quiet else self._orthanc.all_series()
-        self._state.advance(_cursor(head, changes), series=series)
+        searches = (Search(one, since.timestamp()) for one in series)
+        self._state.advance(self._cursor(head, changes), searches=searches)
 
     def _page(self, head: int) -> Changes:
         return self._orthanc.changes(after=max(head - OVERLAP, 0), limit=OVERLAP + PAGE)
@@ -91,10 +93,23 @@ class Arrivals:
         behind = page.last < cursor.head and self._orthanc.last_sequence_number() < cursor.head
         return reused or behind
 
+    def _was_cleared_unread(self, page: Changes, cursor: Cursor) -> bool:
+        def starts_past_cursor(page: Changes) -> bool:
+            first = page.changes[0].seq if page.changes else page.last + 1
+            return first > cursor.head + 1
 
-def _cursor(head: int, changes: Sequence[Change]) -> Cursor:
-    recent = {change.seq: _fingerprint(change) for change in changes if change.seq > head - OVERLAP}
-    return Cursor(head=head, recent=recent)
+        # Deleting a study leaves a gap too, but older changes then remain.
+        return starts_past_cursor(page) and starts_past_cursor(
+            self._orthanc.changes(after=0, limit=1)
+        )
+
+    def _cursor(self, head: int, changes: Sequence[Change]) -> Cursor:
+        recent = [change for change in changes if change.seq > head - OVERLAP]
+        return Cursor(
+            head=head,
+            time=max([self._since, *(change.date for change in recent)]),
+            recent={change.seq: _fingerprint(change) for change in recent},
+        )
 
 
 def _fingerprint(change: Change) -> str:

@@ -28,7 +28,10 @@ CREATE TABLE position (
     cursor TEXT  -- JSON; NULL until the bridge has joined the log
 );
 INSERT INTO position VALUES (NULL, NULL);
-CREATE TABLE unsearched (series TEXT PRIMARY KEY);
+CREATE TABLE searches (
+    series TEXT PRIMARY KEY,
+    since REAL NOT NULL  -- the series is wanted if it was updated from this Unix time on
+);
 CREATE TABLE queue (
     instance TEXT PRIMARY KEY,
     attempts INTEGER NOT NULL DEFAULT 0,
@@ -45,7 +48,13 @@ class Cursor(BaseModel, frozen=True):
     """A place in Orthanc's change log."""
 
     head: int
+    time: datetime  # no change after the head is older than this
     recent: dict[int, str]  # a fingerprint of each change just before the head, by its number
+
+
+class Search(NamedTuple):
+    series: str
+    since: float
 
 
 class Task(NamedTuple):
@@ -86,21 +95,25 @@ class State:
         self._write("UPDATE position SET since = ?, cursor = NULL", since.isoformat())
 
     def advance(
-        self, cursor: Cursor, *, instances: Iterable[str] = (), series: Iterable[str] = ()
+        self, cursor: Cursor, *, instances: Iterable[str] = (), searches: Iterable[Search] = ()
     ) -> None:
         """Move the cursor, and take on the work that it passes."""
         with self._database as database:
             database.execute("UPDATE position SET cursor = ?", [cursor.model_dump_json()])
-            database.executemany("INSERT OR IGNORE INTO unsearched VALUES (?)", zip(series))
+            database.executemany(
+                "INSERT INTO searches VALUES (?, ?)"
+                " ON CONFLICT (series) DO UPDATE SET since = min(since, excluded.since)",
+                searches,
+            )
             self._enqueue(instances)
 
-    def unsearched_series(self) -> str | None:
-        row = self._database.execute("SELECT series FROM unsearched ORDER BY rowid DESC").fetchone()
-        return row[0] if row else None
+    def next_search(self) -> Search | None:
+        rows = self._database.execute("SELECT * FROM searches ORDER BY rowid DESC LIMIT 1")
+        return next((Search(*row) for row in rows), None)
 
     def finish_search(self, series: str, instances: Iterable[str]) -> None:
         with self._database as database:
-            database.execute("DELETE FROM unsearched WHERE series = ?", [series])
+            database.execute("DELETE FROM searches WHERE series = ?", [series])
             self._enqueue(instances)
 
     def due(self, limit: int) -> list[Task]:
@@ -161,7 +174,7 @@ class State:
 
     def status(self) -> Status:
         waiting, faults, series = self._database.execute(
-            "SELECT count(due), count(*) - count(due), (SELECT count(*) FROM unsearched) FROM queue"
+            "SELECT count(due), count(*) - count(due), (SELECT count(*) FROM searches) FROM queue"
         ).fetchone()
         cursor = self.cursor
         return Status(
