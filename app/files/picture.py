@@ -70,7 +70,7 @@ def header_of(
     name: str, size: Size, *, frames: int = 1, bits: int = 8, orientation: int = 1
 ) -> Header:
     """Describe a file whose frames are all stored at one size."""
-    width, height = upright_size(size, orientation)
+    width, height = map(int, upright_size(size, orientation))
     return Header(
         format=name,
         width=width,
@@ -113,13 +113,25 @@ def picture_of(
         alpha = np.ascontiguousarray(channels[..., colours])
         alpha = rescale(alpha, bits=bits or 8 * alpha.itemsize, dtype=alpha.dtype)
     return Picture(
-        samples=np.ascontiguousarray(channels[..., :colours]),
+        samples=interleave(channels[..., :colours]),
         alpha=alpha,
         bits=bits if channels.dtype == np.uint16 else None,
         icc_profile=profile_for(colours, icc_profile),
         orientation=orientation,
         lossy=lossy,
     )
+
+
+def interleave(*parts: Samples) -> Samples:
+    """Join planes and groups of channels in one contiguous H x W x N array."""
+    if len(parts) == 1 and parts[0].flags.c_contiguous:
+        return np.atleast_3d(parts[0])
+    planes = [plane for part in parts for plane in np.moveaxis(np.atleast_3d(part), 2, 0)]
+    joined = np.empty((*planes[0].shape, len(planes)), planes[0].dtype)
+    # Plane by plane: NumPy's loop over the three channels of each pixel is several times slower.
+    for channel, plane in enumerate(planes):
+        joined[..., channel] = plane
+    return joined
 
 
 def profile_for(colours: int, icc_profile: bytes | None) -> bytes | None:

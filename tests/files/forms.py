@@ -137,6 +137,7 @@ LOSSY = {
     "avif-10": lambda: imagecodecs.avif_encode(deepen(RGB, 10), 95, speed=10, bitspersample=10),
     "tiff-jpeg": lambda: tiff_file(RGB, compression="jpeg", compressionargs={"level": 95}),
     "tiff-jpeg-rgb": lambda: image_file(RGB, "TIFF", compression="jpeg", quality=95),
+    "tiff-jpeg-cmyk": lambda: image_file(RGB, "TIFF", mode="CMYK", compression="jpeg", quality=95),
     "tiff-ycbcr": lambda: image_file(RGB, "TIFF", mode="YCbCr"),
     "tiff-lab": lambda: image_file(RGB, "TIFF", mode="LAB"),
     "dicom-jpeg": lambda: dicom_file(RGB, syntax=uid.JPEGBaseline8Bit),

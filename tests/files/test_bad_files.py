@@ -212,6 +212,12 @@ def test_gif_frame_cannot_outgrow_the_checked_size():
         frames_of(data[:start] + struct.pack("<HH", 900, 900) + data[start + 4 :])
 
 
+def test_tiff_with_corrupt_lzw_is_refused():
+    data = form("tiff-lzw")
+    with pytest.raises(DamagedFileError):
+        frames_of(data[:1000] + b"\xff" * 200 + data[1200:])
+
+
 def test_heic_with_corrupt_metadata_is_still_read():
     data = form("heic").replace(b"\0\0Exif\0", b"\0\0Ex\xfff\0", 1)
     assert data != form("heic")

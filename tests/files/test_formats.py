@@ -1,8 +1,9 @@
 """Every format decodes to the picture that was saved."""
 
+import gc
+import pickle
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import imagecodecs
@@ -65,10 +66,31 @@ def test_header_foretells_what_is_decoded(name):
 
 
 def test_threads_decode_what_one_thread_does():
-    files = [form(name) for name in forms.ALL]
-    serial = [read(data).samples.tobytes() for data in files]
-    with ThreadPoolExecutor(8) as pool:
-        assert [picture.samples.tobytes() for picture in pool.map(read, files * 4)] == serial * 4
+    """In a new process, so that the threads also race to load the libraries."""
+    script = """
+import pickle, sys
+from concurrent.futures import ThreadPoolExecutor
+from deglare.app.files import ImageFile
+with ThreadPoolExecutor(32) as pool:
+    read = pool.map(lambda data: ImageFile(data).read().samples, pickle.load(sys.stdin.buffer))
+    pickle.dump(list(read), sys.stdout.buffer)
+"""
+    files = [form(name) for name in forms.ALL] * 3
+    output = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(files))
+    for data, samples in zip(files, pickle.loads(output), strict=True):
+        assert np.array_equal(samples, read(data).samples)
+
+
+@pytest.mark.parametrize("name", forms.ALL)
+def test_the_bytes_are_let_go_without_a_collection(name):
+    data = bytes(bytearray(form(name)))
+    references = sys.getrefcount(data)
+    gc.disable()
+    try:
+        read(data)
+        assert sys.getrefcount(data) == references
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -81,6 +103,12 @@ def test_orientation_is_applied_once(format, orientation):
     header = probe(data)
     assert (header.height, header.width) == expected.shape[:2]
     assert mean_error(read(data), expected) < 1.5
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_jpeg_in_tiff_is_turned_once(orientation):
+    data = tiff_file(RGB, compression="jpeg", extratags=[(274, "H", 1, orientation)])
+    assert mean_error(read(data), np.rot90(RGB, 2 if orientation == 3 else -1)) < 1.5
 
 
 @pytest.mark.parametrize("exif", [b"Exif\0\0MM\0*\xff\xff\xff\xff", b"Exif\0\0rubbish"])
@@ -138,6 +166,24 @@ def test_png_colour_key_is_alpha(pixels, key):
     assert_array_equal(read(image_file(pixels, transparency=key)).alpha == 0, white)
 
 
+@pytest.mark.parametrize("pixels", [RGB, GREY], ids=["rgb", "grey"])
+@pytest.mark.parametrize("compression", ["jpeg", "tiff_lzw"])
+def test_compressed_tiff_with_alpha(compression, pixels):
+    picture = read(image_file(np.dstack([pixels, ALPHA]), "TIFF", compression=compression))
+    assert mean_error(picture, np.atleast_3d(pixels)) < 2.5
+    assert np.abs(picture.alpha.astype(int) - ALPHA).mean() < 1
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 5), (5, 1)], ids=str)
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "BMP", "JPEG2000", "JPEG", "WEBP", "AVIF"])
+@pytest.mark.parametrize("pixels", [RGB, GREY], ids=["rgb", "grey"])
+def test_one_pixel_wide(pixels, format, size):
+    crop = pixels[: size[0], : size[1]]
+    picture = read(image_file(crop, format))
+    assert picture.samples.shape[:2] == size
+    assert mean_error(picture, np.atleast_3d(crop)) < 4
+
+
 def test_premultiplied_tiff_gives_straight_colours():
     stored = np.dstack([deepen(RGB, 16) // 4, np.full(GREY.shape, 65535 // 4, np.uint16)])
     assert mean_error(read(tiff_file(stored, extrasamples=["assocalpha"])), RGB) == 0
@@ -157,6 +203,15 @@ def test_grey_stays_one_channel(format):
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "BMP"])
 def test_bilevel_is_black_and_white(format):
     assert_array_equal(read(image_file(GREY > 99, format)).samples[..., 0], (GREY > 99) * 255)
+
+
+def test_tiff_of_four_bits_is_stretched():
+    stored = GREY >> 4
+    packed = tiff_file(stored[:, ::2] << 4 | stored[:, 1::2])
+    with tifffile.TiffFile(buffer := BytesIO(packed)) as file:
+        file.pages[0].tags["ImageWidth"].overwrite(96)
+        file.pages[0].tags["BitsPerSample"].overwrite(4)
+    assert_array_equal(read(buffer.getvalue()).samples[..., 0], stored * 17)
 
 
 def test_tiff_with_white_as_zero_is_inverted():

@@ -1,28 +1,36 @@
-"""TIFF."""
+"""TIFF: tags by tifffile, pixels by libtiff.
 
-import math
+tifffile's own LZW decoder follows wild pointers on corrupt data.
+"""
+
+import struct
+import weakref
 from dataclasses import replace
+from functools import cached_property, partial
 from io import BytesIO
 from itertools import islice
+from typing import Any
 
+import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
 from deglare.app.files import colour
-from deglare.app.files.codestreams import Jpeg
 from deglare.app.files.errors import UnsupportedFileError
 from deglare.app.files.picture import (
     MAX_FRAMES,
     Picture,
     Samples,
     header_of_frames,
+    interleave,
     picture_of,
     stated_bits,
     upright_size,
 )
 from deglare.app.files.readers.exif import valid_orientation
 
-_COLOURS = {
+_COLOURS: dict[int, int] = {
     PHOTOMETRIC.MINISWHITE: 1,
     PHOTOMETRIC.MINISBLACK: 1,
     PHOTOMETRIC.PALETTE: 1,
@@ -31,7 +39,6 @@ _COLOURS = {
     PHOTOMETRIC.CIELAB: 3,
     PHOTOMETRIC.SEPARATED: 4,
 }
-# Those whose output can be held to the size that the header gives.
 _COMPRESSIONS = {
     COMPRESSION.NONE,
     COMPRESSION.ADOBE_DEFLATE,
@@ -53,8 +60,11 @@ class TiffReader:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
+        stream = BytesIO(data)
+        # tifffile's objects form cycles, which would hold the bytes until the collector runs.
+        weakref.finalize(self, stream.close)
         # Vendors' extensions would have tifffile parse their metadata and regroup the pages.
-        file = TiffFile(BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False)
+        file = TiffFile(stream, is_lsm=False, is_ndpi=False, is_scanimage=False)
         pages = [page.aspage() for page in islice(file.pages, MAX_FRAMES + 1)]
         if len(pages) <= MAX_FRAMES:
             _check_last(file)
@@ -74,19 +84,17 @@ class TiffReader:
 
     def read(self, index: int) -> Picture:
         page = self._pages[index]
-        self._check_segments(page)
-        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-        stored = np.dstack(list(planes)) if len(planes) > 1 else planes[0]
+        stored = self._decode(page)
         bits = stated_bits(_bits(page))
         if stored.dtype == np.bool_:
             stored = stored.astype(np.uint8)
         elif stored.dtype not in (np.uint8, np.uint16):
             stored, bits = colour.to_unsigned(stored)
 
-        count = _COLOURS[PHOTOMETRIC(page.photometric)]
+        count = _COLOURS[page.photometric]
         channels, bits = _grey_or_rgb(page, stored[..., :count], bits)
         if _has_alpha(page, count):
-            channels = np.dstack((channels, stored[..., count].astype(channels.dtype)))
+            channels = interleave(channels, stored[..., count])
             if page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,):
                 channels = colour.unpremultiply(channels)
         picture = picture_of(
@@ -103,17 +111,38 @@ class TiffReader:
             return replace(picture, bits=int(white).bit_length()) if fits else picture
         return picture
 
-    def _check_segments(self, page: TiffPage) -> None:
-        """tifffile would fill a missing strip with black, and trust a JPEG strip's own size."""
-        if len(page.dataoffsets) < math.prod(page.chunked):
-            raise EOFError
-        for start, length in zip(page.dataoffsets, page.databytecounts, strict=True):
-            if not (start and length) or start + length > len(self._data):
-                raise EOFError
-            if page.compression == COMPRESSION.JPEG:
-                layout = Jpeg(self._data[start : start + length]).layout
-                if math.prod(layout.shape) > 4 * math.prod(page.chunks):
-                    raise ValueError("a strip is larger than its place")
+    def _decode(self, page: TiffPage) -> NDArray[Any]:
+        """Return height x width x samples."""
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+        if not all(page.databytecounts) or max(ends) > len(self._data):
+            raise EOFError  # libtiff would leave a missing JPEG strip black.
+        size, count = (page.imagelength, page.imagewidth), page.samplesperpixel
+        # With an array to fill, libtiff refuses a page whose size it reads differently.
+        decode = partial(imagecodecs.tiff_decode, self._plainly_tagged, page.index)
+        if page.compression == COMPRESSION.JPEG or page.photometric == PHOTOMETRIC.YCBCR:
+            rgba = np.zeros((*size, 4), np.uint8)
+            decode(out=rgba)
+            return rgba[..., [0, 3]] if count == 2 else rgba
+        planar = page.planarconfig == PLANARCONFIG.SEPARATE
+        stored = np.zeros((count, *size) if planar else (*size, count), page.dtype)
+        decode(out=stored.view())
+        return np.moveaxis(stored, 0, 2) if planar else stored
+
+    @cached_property
+    def _plainly_tagged(self) -> bytearray:
+        """A copy that libtiff has no reason to flip, premultiply or cut to 8-bit RGB."""
+        copy = bytearray(self._data)
+        for page in self._pages:
+            plain: dict[str, int] = {"Orientation": 1, "ExtraSamples": EXTRASAMPLE.ASSOCALPHA}
+            if page.photometric != PHOTOMETRIC.YCBCR:
+                colourful = _COLOURS[page.photometric] > 1
+                photometric = PHOTOMETRIC.RGB if colourful else PHOTOMETRIC.MINISBLACK
+                plain["PhotometricInterpretation"] = photometric
+            for name, value in plain.items():
+                if (tag := page.tags.get(name)) is not None:
+                    code = page.parent.byteorder + tag.dataformat[-1]
+                    struct.pack_into(code, copy, tag.valueoffset, value)
+        return copy
 
 
 def _check_last(file: TiffFile) -> None:
@@ -124,25 +153,19 @@ def _check_last(file: TiffFile) -> None:
 
 
 def _check_supported(page: TiffPage) -> None:
-    count = _COLOURS.get(page.photometric)  # type: ignore[call-overload]
-    if (
-        count is None
-        or page.imagedepth != 1
-        or not count <= page.samplesperpixel <= max(count + 1, 4)
-    ):
+    count = _COLOURS.get(page.photometric)
+    if count is None or page.imagedepth != 1 or page.samplesperpixel not in (count, count + 1):
         raise UnsupportedFileError(
             "The TIFF file is not a grey, palette, RGB, YCbCr, Lab or CMYK picture. "
             "Export it as RGB."
         )
-    subsampled = page.photometric == PHOTOMETRIC.YCBCR and page.is_subsampled
-    if page.compression not in _COMPRESSIONS or (
-        subsampled and page.compression != COMPRESSION.JPEG
-    ):
+    deep_jpeg = page.compression == COMPRESSION.JPEG and _bits(page) > 8
+    if page.compression not in _COMPRESSIONS or deep_jpeg:
         raise UnsupportedFileError(
             "The TIFF file's compression is not supported. Save it as RGB with LZW or Deflate."
         )
-    tile = page.tilewidth * page.tilelength * page.tiledepth
-    if tile > max(2 * page.imagewidth * page.imagelength, _LARGEST_SPARE_TILE):
+    tile = int(page.tilewidth) * int(page.tilelength) * int(page.tiledepth)
+    if tile > max(2 * int(page.imagewidth) * int(page.imagelength), _LARGEST_SPARE_TILE):
         raise ValueError("a tile is far larger than the picture")
 
 
@@ -158,8 +181,6 @@ def _grey_or_rgb(page: TiffPage, stored: Samples, bits: int | None) -> tuple[Sam
             return colour.from_cmyk(stored, icc_profile=page.iccprofile), depth
         case PHOTOMETRIC.CIELAB:
             return colour.from_lab(stored), depth
-        case PHOTOMETRIC.YCBCR if page.compression != COMPRESSION.JPEG or page.planarconfig != 1:
-            return colour.from_ycbcr(stored, bits=depth), depth
     return stored, bits
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from deglare.app.files.picture import Picture
+from deglare.app.files.picture import Picture, interleave
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ZLIB_HEADER = b"\x78\x01"
@@ -38,7 +38,7 @@ class _Band(NamedTuple):
 def write_png(picture: Picture) -> bytes:
     samples = picture.samples
     if picture.alpha is not None:
-        samples = np.dstack((samples, picture.alpha))
+        samples = interleave(samples, picture.alpha)
     height, width, channels = samples.shape
     header = struct.pack(">IIBB3x", width, height, 8 * samples.itemsize, _COLOUR_TYPES[channels])
     pieces = [_SIGNATURE, *_chunk(b"IHDR", header)]
