@@ -224,6 +224,8 @@ def test_heic_with_corrupt_metadata_is_still_read():
     assert_array_equal(frames_of(data), frames_of(form("heic")))
 
 
-def test_dicom_with_missing_frames_is_refused():
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLSLossless])
+@pytest.mark.parametrize("stated", [None, 2, 4])
+def test_dicom_that_miscounts_its_frames_is_refused(syntax, stated):
     with pytest.raises(DamagedFileError):
-        frames_of(dicom_file(forms.FRAMES, syntax=uid.JPEGLSLossless, NumberOfFrames=4))
+        frames_of(dicom_file(forms.FRAMES, syntax=syntax, NumberOfFrames=stated))

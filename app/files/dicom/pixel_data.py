@@ -1,5 +1,6 @@
 """Decodes one frame of Pixel Data, in any supported transfer syntax."""
 
+import math
 import struct
 from typing import Any
 
@@ -38,6 +39,10 @@ Decoded = tuple[NDArray[Any], str]
 
 
 def decode_native(dataset: Dataset, index: int) -> Decoded:
+    frame_bytes = math.prod(_layout(dataset).shape) * dataset.BitsAllocated // 8
+    excess = len(dataset.PixelData) - frame_bytes * int(dataset.get("NumberOfFrames") or 1)
+    if excess >= max(frame_bytes, 2):  # One byte may be padding.
+        raise ValueError("there are more frames than Number of Frames says")
     decoder = get_decoder(dataset.file_meta.TransferSyntaxUID)
     options = as_pixel_options(
         dataset, planar_configuration=dataset.get("PlanarConfiguration") or 0
@@ -49,13 +54,17 @@ def decode_native(dataset: Dataset, index: int) -> Decoded:
 
 def decode_compressed(dataset: Dataset, frame: bytes) -> Decoded:
     syntax = dataset.file_meta.TransferSyntaxUID
-    expected = Layout(dataset.Columns, dataset.Rows, dataset.SamplesPerPixel, dataset.BitsAllocated)
+    expected = _layout(dataset)
     photometric = dataset.PhotometricInterpretation
     if syntax in uid.RLETransferSyntaxes:
         return _decode_rle(frame, expected), photometric
     if syntax in uid.JPEG2000TransferSyntaxes:
         return _decode_jpeg2000(frame, expected, photometric)
     return _decode_jpeg(frame, expected, photometric)
+
+
+def _layout(dataset: Dataset) -> Layout:
+    return Layout(dataset.Columns, dataset.Rows, dataset.SamplesPerPixel, dataset.BitsAllocated)
 
 
 def _decode_rle(frame: bytes, layout: Layout) -> NDArray[Any]:
