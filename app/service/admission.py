@@ -1,0 +1,150 @@
+"""Decides which requests the service takes on, by count and by memory.
+
+The memory is split in two, so that waiting bodies can never starve the work that would free them:
+a quarter for bodies, the rest for work and for replies on their way out. An upload pays only for
+the bytes that have come, and takes its place in the queue once it is whole, so a client that
+promises much and sends little holds nothing.
+
+Everything here runs on the event loop.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+from deglare.app.files import Header, TooLargeError
+from deglare.app.service.pace import Pace
+from deglare.app.service.problems import UnavailableError
+from deglare.app.settings import MEGA, Settings
+
+# Bytes for each pixel, by the depth of its samples.
+_COMPUTING = {8: 60, 16: 80}
+_DECODED = {8: 4, 16: 8}
+_EACH_OUTPUT = {8: 10, 16: 20}  # The array, its file, and that in base64.
+
+_STALLED_SECONDS = 1
+
+
+def memory_needed(header: Header, *, outputs: int, one_frame: bool) -> int:
+    """Bytes at the peak of a job. Frames are computed in turn, and all results are kept."""
+    first = header.width * header.height
+    largest = first if first * header.frames == header.pixels else header.pixels
+    kept = _DECODED[header.depth] + outputs * _EACH_OUTPUT[header.depth]
+    others = 0 if one_frame else header.pixels - largest
+    return largest * max(_COMPUTING[header.depth], kept) + others * kept
+
+
+@dataclass(eq=False)
+class Ticket:
+    """One request's body in memory."""
+
+    size: int = 0
+    pace: Pace | None = None
+    """Set while the body is still coming."""
+
+
+class Admission:
+    def __init__(self, settings: Settings) -> None:
+        self.body_budget = settings.max_memory_mb * MEGA // 4
+        self.work_budget = settings.max_memory_mb * MEGA - self.body_budget
+        self.max_body = min(int(settings.max_body_mb * MEGA), self.body_budget)
+        self.body_bytes = 0
+        self.work_bytes = 0
+        self.waiting = 0
+        self.working = 0
+        self._max_requests = settings.max_requests
+        self._workers = settings.workers
+        self._tickets: set[Ticket] = set()
+        self._head_of_queue = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    @property
+    def uploading(self) -> int:
+        return sum(ticket.pace is not None for ticket in self._tickets)
+
+    @contextmanager
+    def ticket(self, declared_size: int) -> Iterator[Ticket]:
+        """Admit a request on its headers alone, and free its body's memory at the end."""
+        self._check_body(declared_size)
+        self._check_queue()
+        self._find_room(declared_size)
+        ticket = Ticket()
+        self._tickets.add(ticket)
+        try:
+            yield ticket
+        finally:
+            self._tickets.remove(ticket)
+            self.body_bytes -= ticket.size
+
+    def charge(self, ticket: Ticket, size: int) -> None:
+        """Account for `size` more bytes of a body."""
+        self._check_body(ticket.size + size)
+        self._find_room(size)
+        ticket.size += size
+        self.body_bytes += size
+
+    @asynccontextmanager
+    async def turn(self, memory: int) -> AsyncIterator[None]:
+        """Wait for a worker and `memory` bytes. First come is first served, however large."""
+        if memory > self.work_budget:
+            raise TooLargeError(
+                f"This image needs about {memory / MEGA:,.0f} MB, and the service has "
+                f"{self.work_budget / MEGA:,.0f} MB to work in. Send a smaller image or fewer "
+                "frames, or raise DEGLARE_MAX_MEMORY_MB."
+            )
+        self._check_queue()
+        self.waiting += 1
+        try:
+            async with self._head_of_queue:
+                while self.working == self._workers or self.work_bytes + memory > self.work_budget:
+                    self._freed.clear()
+                    await self._freed.wait()
+        finally:
+            self.waiting -= 1
+        self.working += 1
+        with self.holding(memory):
+            try:
+                yield
+            finally:
+                self.working -= 1
+
+    @contextmanager
+    def holding(self, memory: int) -> Iterator[None]:
+        """Count `memory` bytes against the work budget."""
+        self.work_bytes += memory
+        try:
+            yield
+        finally:
+            self.work_bytes -= memory
+            self._freed.set()
+
+    def _check_body(self, size: int) -> None:
+        if size > self.max_body:
+            setting = "MAX_MEMORY_MB" if self.max_body == self.body_budget else "MAX_BODY_MB"
+            raise TooLargeError(
+                f"The body is over the limit of {self.max_body / MEGA:g} MB. Send a smaller file, "
+                f"or raise DEGLARE_{setting}."
+            )
+
+    def _check_queue(self) -> None:
+        if self.waiting + self.working >= self._max_requests:
+            raise UnavailableError(
+                f"The service is full: it takes {self._max_requests} requests at a time. "
+                "Try again in a moment."
+            )
+
+    def _find_room(self, size: int) -> None:
+        """Uploads that have stalled give way to one that is moving."""
+        if self.body_bytes + size <= self.body_budget:
+            return
+        for ticket in self._tickets:
+            if ticket.pace and ticket.pace.seconds_behind > _STALLED_SECONDS:
+                ticket.pace.give_up()
+                self.body_bytes -= ticket.size
+                ticket.size = 0
+        if self.body_bytes + size > self.body_budget:
+            raise UnavailableError(
+                f"The service is full: it holds {self.body_budget / MEGA:,.0f} MB of uploads at a "
+                "time. Try again in a moment."
+            )

@@ -1,0 +1,47 @@
+"""Whether the service is alive, and whether it should be given work.
+
+Probes only read what is noted here. They wait for no worker or device, and so answer at once.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+# A thread cannot be killed, so only a restart frees one that stays stuck.
+_STALLS_UNTIL_DEAD = 5
+
+
+class Health:
+    def __init__(self, *, stall_timeout: float) -> None:
+        self.warm = False
+        self.failure: str | None = None
+        """A fault that only a restart mends."""
+        self._stall_timeout = stall_timeout
+        self._last_progress: dict[object, float] = {}
+
+    @contextmanager
+    def watch(self) -> Iterator[Callable[[], None]]:
+        """Watch a piece of work, which reports its progress by calling what this yields."""
+
+        def progress() -> None:
+            self._last_progress[progress] = time.monotonic()
+
+        progress()
+        try:
+            yield progress
+        finally:
+            del self._last_progress[progress]
+
+    def why_dead(self) -> str | None:
+        return self.failure or self._stall(longer_than=self._stall_timeout * _STALLS_UNTIL_DEAD)
+
+    def why_unready(self) -> str | None:
+        warming = None if self.warm else "The service is warming up."
+        return self.failure or warming or self._stall(longer_than=self._stall_timeout)
+
+    def _stall(self, *, longer_than: float) -> str | None:
+        now = time.monotonic()
+        silence = now - min(self._last_progress.copy().values(), default=now)
+        if silence > longer_than:
+            return f"A worker has made no progress for {silence:.0f} s."
+        return None

@@ -1,0 +1,108 @@
+"""Runs the application under uvicorn, until a signal or a fault that only a restart mends."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import ssl
+import sys
+
+import uvicorn
+
+from deglare.app.logs import configure_logging
+from deglare.app.service.application import create_app
+from deglare.app.service.service import Service
+from deglare.app.settings import Settings, misspelt_variables
+from deglare.gpu.errors import DeglareError
+from deglare.pipelines.devices import choose_device
+
+logger = logging.getLogger(__name__)
+
+# Long enough for probes to see the failure. The exit then serves Docker and systemd, which
+# restart a process that ends, but not one that is unhealthy.
+FAILED_SECONDS = 30
+
+# Longer than clients and load balancers keep an idle connection, so that they close it first.
+_KEEP_ALIVE_SECONDS = 75
+
+
+class StartError(DeglareError):
+    """The service cannot start with these settings."""
+
+
+class Server(uvicorn.Server):
+    def __init__(self, service: Service) -> None:
+        super().__init__(_configure(service))
+        self.service = service
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        supervisor = asyncio.create_task(self._supervise())
+        try:
+            await super().serve(sockets)
+        finally:
+            supervisor.cancel()
+            self.service.engine.close()
+
+    async def _supervise(self) -> None:
+        await self.service.engine.supervise()
+        logger.error("%s Stopping.", self.service.health.failure)
+        if self.service.health.warm:
+            await asyncio.sleep(FAILED_SECONDS)
+        self.should_exit = True
+
+
+def run_server(settings: Settings) -> None:
+    configure_logging(settings.log_level)
+    for given, meant in misspelt_variables().items():
+        logger.warning("%s is not a setting. Did you mean %s?", given, meant)
+    _forbid_core_dumps()
+    choice = choose_device(settings.device)
+    logger.info(choice.reason, extra={"device": choice.device.name})
+    server = Server(Service(settings, choice))
+
+    # uvicorn raises the signal again once requests are finished. It should end the process then,
+    # without waiting for a warm-up that may still be compiling.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    logger.info("Warming up. The first start compiles the kernels, which can take a minute.")
+    server.run()
+    if server.service.health.failure:
+        os._exit(1)  # A plain exit would wait for a thread that is stuck.
+
+
+def _configure(service: Service) -> uvicorn.Config:
+    settings = service.settings
+    password = settings.ssl_keyfile_password
+    config = uvicorn.Config(
+        create_app(service),
+        host=settings.host,
+        port=settings.port,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.shutdown_timeout,
+        ssl_certfile=settings.ssl_certfile,
+        ssl_keyfile=settings.ssl_keyfile,
+        ssl_keyfile_password=password.get_secret_value() if password else None,
+        ssl_ca_certs=settings.ssl_ca_certs,
+        ssl_cert_reqs=ssl.CERT_REQUIRED if settings.ssl_ca_certs else ssl.CERT_NONE,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise StartError(
+            f"The TLS files cannot be used ({error}). They must be PEM, and the key and its "
+            "password must fit the certificate."
+        ) from error
+    return config
+
+
+def _forbid_core_dumps() -> None:
+    """A crash in a codec would otherwise write every image in memory to disk."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
