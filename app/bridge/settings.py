@@ -146,7 +146,7 @@ class BridgeSettings(StateSettings):
                     "Write each rule as a DICOM keyword and its patterns, with semicolons between "
                     "rules: StationName=ENDO*,COLPO1;BodyPartExamined=COLON."
                 )
-            match.setdefault(keyword, []).extend(map(str.strip, patterns.split(",")))
+            match.setdefault(keyword, []).extend(p.strip(" \"'") for p in patterns.split(","))
         return match
 
     @field_validator("since", mode="before")

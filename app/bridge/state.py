@@ -20,6 +20,7 @@ from deglare.app.bridge.errors import StateError
 APPLICATION_ID = int.from_bytes(b"dglb")
 FORMAT_VERSION = 1
 SCHEMA = f"""
+PRAGMA journal_mode = WAL;
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -211,7 +212,7 @@ def own_state(path: Path) -> Iterator[State]:
         with _explained(path):
             path.touch(mode=0o600)
             with closing(sqlite3.connect(path)) as database:
-                if database.execute("PRAGMA page_count").fetchone() == (0,):
+                if not database.execute("SELECT name FROM sqlite_master").fetchall():
                     database.executescript(SCHEMA)
         with open_state(path) as state:
             yield state
@@ -231,7 +232,7 @@ def open_state(path: Path) -> Iterator[State]:
         if version > FORMAT_VERSION:
             raise StateError(f"{path} was written by a newer deglare. Upgrade this one.")
         # A power cut can undo the last transactions. That only repeats work, which is harmless.
-        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        database.execute("PRAGMA synchronous = NORMAL")
         yield State(database)
 
 
