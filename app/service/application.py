@@ -10,6 +10,7 @@ from deglare import __version__
 from deglare.app.service import openapi, replies
 from deglare.app.service.access import KeyCheck
 from deglare.app.service.middleware import REQUEST_ID_HEADER, CatchAll, Linger, Observe
+from deglare.app.service.page import add_pages
 from deglare.app.service.problems import add_problem_handlers
 from deglare.app.service.routes import add_image_routes
 from deglare.app.service.service import Service
@@ -67,6 +68,7 @@ def create_app(service: Service) -> FastAPI:
     add_info_route(guarded, service)
     app.include_router(guarded)
     add_probe_routes(app.router, service)
+    add_pages(app)
 
     def document() -> dict[str, Any]:
         if app.openapi_schema is None:

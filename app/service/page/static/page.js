@@ -1,0 +1,138 @@
+// Ties the page together: a source and the options give a view, which the other modules show.
+
+import { address, request } from "./api.js";
+import { showCurl } from "./curl.js";
+import { byId } from "./dom.js";
+import { onFiles } from "./intake.js";
+import { key } from "./key.js";
+import { chosenOptions, fitOptionsTo, onOptions } from "./options.js";
+import { download, outputFile } from "./outputs.js";
+import { hideProblem, showProblem } from "./problem.js";
+import { clearReport, showReport, showService } from "./report.js";
+import { Source } from "./source.js";
+import { hideScene, resetView, showScene } from "./viewer.js";
+
+const RESULT_NAMES = { filled: "Filled: glare replaced", diffuse: "Diffuse: light subtracted" };
+
+const viewForm = byId("view");
+const format = byId("format");
+
+let service = null;
+let source = null;
+let view = null;
+let latest = new AbortController();
+
+async function connect() {
+  service ??= await (await request(address("v1/info"))).json();
+  showService(service);
+}
+
+/** Runs `task` in place of any before it. A failure takes the old picture off the screen. */
+async function attempt(task) {
+  latest.abort();
+  const { signal } = (latest = new AbortController());
+  hideProblem();
+  setBusy(true);
+  try {
+    await task(signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    setView(null);
+    showProblem(error, { retry: () => attempt(task) });
+  }
+  if (!signal.aborted) setBusy(false);
+}
+
+function open(load) {
+  return attempt(async (signal) => {
+    // One patient's picture must never stand under another's file name.
+    setSource(null);
+    await connect();
+    const loaded = await load();
+    signal.throwIfAborted();
+    setSource(loaded);
+    await update(signal);
+    byId("divider").focus({ preventScroll: true });
+  });
+}
+
+async function update(signal) {
+  const options = chosenOptions();
+  const made = await source.view(options, { signal });
+  signal.throwIfAborted();
+  const { frames, input_format } = made.reply;
+  fitOptionsTo({ frames, deep: made.deep });
+  byId("dicom-format").disabled = input_format !== "DICOM";
+  if (format.selectedOptions[0].disabled) format.value = "png";
+  setView({ ...made, options: frames > 1 ? { frame: "0", ...options } : options });
+}
+
+function setSource(next) {
+  source = next;
+  byId("welcome").hidden = Boolean(source);
+  byId("toolbar").hidden = !source;
+  byId("file-name").textContent = source?.name ?? "";
+  fitOptionsTo();
+  setView(null);
+  resetView();
+}
+
+function setView(next) {
+  view = next;
+  byId("command").hidden = byId("downloads").disabled = !view;
+  if (view) {
+    showReport(view.reply);
+    present();
+  } else {
+    clearReport();
+    hideScene();
+  }
+}
+
+/** Follows the choices that need no new request. */
+function present() {
+  if (!view) return;
+  const { bitmaps, options } = view;
+  const choices = new FormData(viewForm);
+  const output = choices.get("output");
+  const { url, name } = outputFile(output, { format: format.value, options });
+  showCurl({ source, url, needsKey: key !== null, saveAs: name });
+  showScene({
+    original: bitmaps.original,
+    result: bitmaps[output],
+    name: RESULT_NAMES[output],
+    marks: choices.getAll("marks").reverse().map((mark) => [mark, bitmaps[mark]]),
+  });
+}
+
+function setBusy(busy) {
+  document.querySelector("main").setAttribute("aria-busy", busy);
+  byId("status").textContent = busy ? "Working…" : "";
+}
+
+async function save(button) {
+  if (button.classList.contains("working")) return;
+  button.classList.add("working");
+  try {
+    await download(source, button.value, { format: format.value, options: view.options });
+  } catch (error) {
+    showProblem(error, { retry: () => save(button) });
+  }
+  button.classList.remove("working");
+}
+
+onFiles((files) => open(() => Source.fromFiles(files, { mostBytes: service.limits.max_body_bytes })));
+byId("sample").addEventListener("click", () => open(Source.phantom));
+onOptions(() => source && attempt(update));
+viewForm.addEventListener("change", present);
+format.addEventListener("change", present);
+// Strength changes nothing in the filled picture.
+byId("strength").addEventListener("input", () => {
+  viewForm.elements.output.value = "diffuse";
+  present();
+});
+for (const button of byId("downloads").querySelectorAll("button")) {
+  button.addEventListener("click", () => save(button));
+}
+
+attempt(connect);

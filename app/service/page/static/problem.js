@@ -1,0 +1,50 @@
+// What went wrong, in plain words.
+
+import { byId, withCode } from "./dom.js";
+
+const TITLES = {
+  408: "The upload stalled",
+  413: "This file is too large",
+  415: "deglare cannot read this file",
+  422: "deglare cannot use this file",
+  503: "The service is busy",
+};
+
+export class Problem extends Error {
+  /** `lasting` says that the same request would fail again. */
+  constructor(title, detail, { lasting = false, requestId = null } = {}) {
+    super(detail);
+    Object.assign(this, { title, lasting, requestId });
+  }
+
+  /** From a failed reply, which may be a proxy's and hold no problem document. */
+  static async from(response) {
+    const { status } = response;
+    const document = await response.json().catch(() => ({}));
+    return new Problem(
+      TITLES[status] ?? "The service failed",
+      document.detail ?? `A server on the way to deglare answered with status ${status}.`,
+      { lasting: [413, 415, 422].includes(status), requestId: document.request_id },
+    );
+  }
+}
+
+export function showProblem(error, { retry }) {
+  const { title = "The page could not do that", message, lasting, requestId } = error;
+  byId("problem-title").textContent = title;
+  byId("problem-detail").replaceChildren(...withCode(message));
+  byId("problem-id").textContent = requestId ? `Request ${requestId}` : "";
+  byId("retry").hidden = Boolean(lasting);
+  byId("retry").onclick = () => {
+    hideProblem();
+    retry();
+  };
+  byId("problem").hidden = false;
+  byId("problem").scrollIntoView({ block: "nearest" });
+}
+
+export function hideProblem() {
+  byId("problem").hidden = true;
+}
+
+byId("dismiss").addEventListener("click", hideProblem);

@@ -1,0 +1,62 @@
+// The image being worked on. Only its bytes are ever sent; its name stays in the page.
+
+import { address, process, request } from "./api.js";
+import { pictureBitmap, stencilBitmap } from "./bitmaps.js";
+import { depthOf } from "./png.js";
+import { Problem } from "./problem.js";
+import { megabytes } from "./report.js";
+
+export class Source {
+  #original = {};
+
+  constructor({ name, bytes, url = null }) {
+    Object.assign(this, { name, bytes, url });
+  }
+
+  static async fromFiles([file, ...others], { mostBytes }) {
+    const refusal = (title, detail) => new Problem(title, detail, { lasting: true });
+    if (others.length) {
+      throw refusal("One file at a time", "For many files, use the command `deglare run`.");
+    }
+    if (file.size > mostBytes) {
+      const sizes = `It has ${megabytes(file.size)}, and the limit is ${megabytes(mostBytes)}.`;
+      throw refusal("This file is too large", sizes);
+    }
+    const bytes = await file.arrayBuffer().catch(() => {
+      throw refusal("This file cannot be opened", "It may be a folder, or it may have moved.");
+    });
+    return new Source({ name: file.name, bytes });
+  }
+
+  static async phantom() {
+    const url = address("sample.png");
+    return new Source({ name: "phantom.png", bytes: await (await request(url)).arrayBuffer(), url });
+  }
+
+  /** Resolves to the service's `reply`, a bitmap of each output and of the original, and `deep`. */
+  async view(options, { signal }) {
+    // Without a frame, a file that has several would be refused.
+    const query = { frame: 0, ...options, outputs: ["filled", "diffuse", "mask", "repaired"] };
+    const { images, ...reply } = await process(this.bytes, query, { signal });
+    const { bits } = reply.stats;
+    const [original, filled, diffuse, mask, repaired] = await Promise.all([
+      this.#originalOf({ frame: query.frame, bits }, { signal }),
+      pictureBitmap(images.filled, { bits }),
+      pictureBitmap(images.diffuse, { bits }),
+      stencilBitmap(images.mask),
+      stencilBitmap(images.repaired),
+    ]);
+    const bitmaps = { original, filled, diffuse, mask, repaired };
+    return { reply, bitmaps, deep: depthOf(images.filled) === 16 };
+  }
+
+  /** Browsers cannot show DICOM, TIFF or HEIC, but `diffuse` with no strength is the input. */
+  async #originalOf({ frame, bits }, { signal }) {
+    const of = `${frame} ${bits}`;
+    if (this.#original.of === of) return this.#original.bitmap;
+    const query = { frame, bits, outputs: "diffuse", strength: 0 };
+    const { images } = await process(this.bytes, query, { signal });
+    this.#original = { of, bitmap: await pictureBitmap(images.diffuse, { bits }) };
+    return this.#original.bitmap;
+  }
+}
