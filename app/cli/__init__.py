@@ -7,11 +7,13 @@ import typer
 from deglare import __version__
 from deglare.app.cli.bridge import bridge_app
 from deglare.app.cli.doctor import doctor
+from deglare.app.cli.run import run
 from deglare.app.cli.serve import serve
 
 # Typer's own tracebacks can print local variables, and those hold patients' files.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve)
+app.command()(run)
 app.add_typer(bridge_app, name="bridge")
 app.command()(doctor)
 

@@ -1,0 +1,38 @@
+"""Who does a run's work: by default, threads of this process."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from deglare.app.batch.inputs import Verdict
+from deglare.app.batch.settings import RunSettings
+from deglare.app.batch.work import Drafted, Task, Worker
+
+Outcome = Future[Drafted | Verdict]
+
+
+class Crew(NamedTuple):
+    description: str
+    capacity: int
+    """Tasks to keep under way, so that no thread waits for its next."""
+    submit: Callable[[Task], Outcome]
+    collect: Callable[[Outcome], Drafted | Verdict]
+
+
+@contextmanager
+def local_crew(settings: RunSettings) -> Iterator[Crew]:
+    worker = Worker(device=settings.device, max_memory_mb=settings.max_memory_mb)
+    threads = ThreadPoolExecutor(settings.workers, thread_name_prefix="worker")
+    dismissed = threading.Event()
+    try:
+        yield Crew(
+            description=worker.description,
+            capacity=4 * settings.workers,
+            submit=lambda task: threads.submit(worker.process, task, dismissed.is_set),
+            collect=Future.result,
+        )
+    finally:
+        dismissed.set()
+        threads.shutdown(cancel_futures=True)

@@ -1,0 +1,21 @@
+"""What stops a whole run. Any other `DeglareError` fails only its file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from deglare.gpu.errors import DeglareError
+
+
+class RunError(DeglareError):
+    """No other file would fare better."""
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"Cannot write to {folder}: {error.strerror}. Mend that, then run the command again."
+        ) from None

@@ -1,0 +1,53 @@
+"""The settings of a run. Each is also a `DEGLARE_*` variable."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, field_validator
+from pydantic_settings import BaseSettings, NoDecode
+
+from deglare.app.job import FileFormat, Options
+from deglare.app.settings import Settings
+from deglare.pipelines.options import DEFAULT_OUTPUTS, DeviceName, Output
+
+_SERVICE = Settings.model_fields
+
+
+class RunSettings(BaseSettings, Options):
+    """docs/batch.md describes each field."""
+
+    model_config = Settings.model_config
+
+    out: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+    outputs: Annotated[tuple[Output, ...], NoDecode] = Field(default=DEFAULT_OUTPUTS, min_length=1)
+    format: FileFormat = "png"
+    cluster: str | None = None
+
+    device: Annotated[DeviceName, _SERVICE["device"]]
+    workers: Annotated[int, _SERVICE["workers"]]
+    max_megapixels: Annotated[float, _SERVICE["max_megapixels"]]
+    max_memory_mb: Annotated[int, _SERVICE["max_memory_mb"]]
+
+    @property
+    def options(self) -> Options:
+        return Options(**self.model_dump(include=set(Options.model_fields)))
+
+    @field_validator("device", "preset", "format", mode="before")
+    @classmethod
+    def _ignore_case(cls, choice: str) -> str:
+        return choice.strip().lower()
+
+    @field_validator("outputs", mode="before")
+    @classmethod
+    def _split(cls, names: str | list[str]) -> list[str]:
+        text = names if isinstance(names, str) else ",".join(names)
+        return list(dict.fromkeys(re.findall(r"[^\s,;]+", text.lower())))
+
+    @field_validator("cluster")
+    @classmethod
+    def _check_address(cls, address: str | None) -> str | None:
+        """Given less, Dask would start a cluster, or probe the Internet for its own address."""
+        if address is None or re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\w:.]+\]):\d+", address):
+            return address
+        raise ValueError("Give the scheduler's address, such as tcp://127.0.0.1:8786.")
