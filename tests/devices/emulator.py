@@ -27,6 +27,13 @@ LARGEST_GRID = (2**31 - 1, 65_535, 65_535)
 LARGEST_BLOCK = 1024
 MOST_ARGUMENT_BYTES = 4096
 
+# These would otherwise end in a puzzling complaint about the driver.
+_OWN_KERNELS = (
+    *("__array_ufunc__", "__setitem__", "all", "any", "astype", "copy", "fill", "min", "sum"),
+    *("__add__", "__sub__", "__mul__", "__truediv__", "__and__", "__or__", "__invert__"),
+    *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
+)
+
 
 class GpuRuleError(Exception):
     """Something that would fail, or silently go wrong, on a real GPU."""
@@ -81,6 +88,7 @@ class EmulatedGpu:
             "cupy.zeros": self._zeros,
             "cupy.get_default_memory_pool": lambda: pool,
             "cupy.ndarray.get": _refuse_host_read,
+            **{f"cupy.ndarray.{name}": _refuse_own_kernel for name in _OWN_KERNELS},
             "cupy.ndarray.max": lambda array: self._max(array),
             "cupy.cuda.compiler._compile_module_with_cache": self._compile,
             "cupy.cuda.get_current_stream": lambda: stream,
@@ -197,7 +205,7 @@ class EmulatedGpu:
 class _Module(function.Module):
     def __init__(self, gpu, source, options):
         if "-DCUPY_JIT_MODE" not in options:
-            raise GpuRuleError("CuPy's own kernels cannot be emulated")
+            _refuse_own_kernel()
         self._gpu, self._source, self._options = gpu, source, options
 
     def get_function(self, name):
@@ -228,6 +236,10 @@ def _host_view(array):
         "typestr": array.dtype.str,
     }
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+def _refuse_own_kernel(*_arguments, **_options):
+    raise GpuRuleError("CuPy's own array operations cannot be emulated: write a kernel")
 
 
 def _refuse_host_read(*_arguments, **_options):

@@ -122,6 +122,12 @@ def test_the_host_cannot_read_an_array(gpu, fault):
             read(array[0, 0])
 
 
+@pytest.mark.parametrize("operation", [np.sqrt, lambda a: a < 0, lambda a: a.astype(np.uint8)])
+def test_computing_outside_a_kernel_is_refused(gpu, fault, operation):
+    with fault("write a kernel"):
+        operation(gpu.device.zeros(SHAPE))
+
+
 def test_numpy_arrays_are_refused(gpu, launch, fault):
     with fault("NumPy array"):
         launch(out=np.zeros(SHAPE, np.int32))
