@@ -77,10 +77,10 @@ class Settings(BaseSettings):
     stall_timeout: PositiveFloat = 120
     shutdown_timeout: PositiveInt = 120
 
-    @field_validator("device", "log_level", mode="before")
+    @field_validator("host", "device", "log_level", "allow_unauthenticated", mode="before")
     @classmethod
-    def _ignore_case(cls, choice: str) -> str:
-        return choice.strip().lower()
+    def _ignore_case_and_spaces(cls, word: object) -> object:
+        return word.strip().lower() if isinstance(word, str) else word
 
     @field_validator("api_keys", "cors_origins", mode="before")
     @classmethod

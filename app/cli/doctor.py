@@ -39,7 +39,7 @@ def _check_settings() -> bool:
     from deglare.app.settings import Settings, explain, misspelt_variables
 
     for given, meant in misspelt_variables().items():
-        _show("Warning", f"{given} is not a setting. Did you mean {meant}?")
+        _show("Warning", f"{given} is not a setting of the service. Did you mean {meant}?")
     try:
         settings = Settings()
     except ValidationError as error:
@@ -56,7 +56,7 @@ def _check_device(name: DeviceName) -> bool:
     try:
         _show("GPU", f"{choose_device('cuda').device.description}; it agrees with the CPU")
     except DeviceUnavailableError as error:
-        _show("GPU", f"not usable. {error}")
+        _show("GPU", str(error))
         if name == "cuda":
             return False
     try:

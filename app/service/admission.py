@@ -13,26 +13,12 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
-from deglare.app.files import Header, TooLargeError
+from deglare.app.files import TooLargeError
 from deglare.app.service.pace import Pace
 from deglare.app.service.problems import UnavailableError
 from deglare.app.settings import MEGA, Settings
 
-# Bytes for each pixel, by the depth of its samples.
-_COMPUTING = {8: 60, 16: 80}
-_DECODED = {8: 4, 16: 8}
-_EACH_OUTPUT = {8: 10, 16: 20}  # The array, its file, and that in base64.
-
 _STALLED_SECONDS = 1
-
-
-def memory_needed(header: Header, *, outputs: int, one_frame: bool) -> int:
-    """Bytes at the peak of a job. Frames are computed in turn, and all results are kept."""
-    first = header.width * header.height
-    largest = first if first * header.frames == header.pixels else header.pixels
-    kept = _DECODED[header.depth] + outputs * _EACH_OUTPUT[header.depth]
-    others = 0 if one_frame else header.pixels - largest
-    return largest * max(_COMPUTING[header.depth], kept) + others * kept
 
 
 @dataclass(eq=False)

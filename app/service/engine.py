@@ -73,12 +73,15 @@ class Engine:
         work = self._workers.submit(in_context, self._work, upload, order, unwanted)
         outcome = asyncio.wrap_future(work)
         try:
-            await asyncio.wait([outcome])
+            await asyncio.wait([outcome])  # Unlike a plain await, this never cancels it.
+            return outcome.result()
         except asyncio.CancelledError:
             unwanted.set()
             await asyncio.gather(outcome, return_exceptions=True)
             raise
-        return outcome.result()
+        except MemoryError:
+            logger.exception("The host ran out of memory. Lower DEGLARE_MAX_MEMORY_MB.")
+            raise UnavailableError("The service ran out of memory. Try again.") from None
 
     def close(self) -> None:
         self._workers.shutdown(wait=False, cancel_futures=True)
@@ -111,13 +114,11 @@ class Engine:
         try:
             with self._device_turn, self._step(unwanted) as cancelled:
                 return job.compute(decoded, device=self._device, cancelled=cancelled), None
-        except (DeviceMemoryError, MemoryError):
+        except DeviceMemoryError:
             if not self._may_fall_back:
-                logger.warning("The device ran out of memory; the request is refused.")
+                logger.warning("The GPU ran out of memory; the request is refused.")
                 raise UnavailableError(
-                    f"The {self._device.name} device ran out of memory. Try again, or send a "
-                    "smaller image.",
-                    retry_after=5,
+                    "The GPU ran out of memory. Try again, or send a smaller image.", retry_after=5
                 ) from None
         except DeviceError:
             logger.exception("The device failed.")

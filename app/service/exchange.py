@@ -10,7 +10,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from deglare.app.files import check_size, probe
-from deglare.app.service.admission import Ticket, memory_needed
+from deglare.app.memory import memory_needed
+from deglare.app.service.admission import Ticket
 from deglare.app.service.pace import MIN_BYTES_PER_SECOND, paced
 from deglare.app.service.problems import UnavailableError, mention
 from deglare.app.service.queries import Order

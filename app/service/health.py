@@ -11,26 +11,31 @@ from contextlib import contextmanager
 _STALLS_UNTIL_DEAD = 5
 
 
+class _Work:
+    def __init__(self) -> None:
+        self.progress()
+
+    def progress(self) -> None:
+        self.moved_at = time.monotonic()
+
+
 class Health:
     def __init__(self, *, stall_timeout: float) -> None:
         self.warm = False
         self.failure: str | None = None
         """A fault that only a restart mends."""
         self._stall_timeout = stall_timeout
-        self._last_progress: dict[object, float] = {}
+        self._watched: set[_Work] = set()
 
     @contextmanager
     def watch(self) -> Iterator[Callable[[], None]]:
         """Watch a piece of work, which reports its progress by calling what this yields."""
-
-        def progress() -> None:
-            self._last_progress[progress] = time.monotonic()
-
-        progress()
+        work = _Work()
+        self._watched.add(work)
         try:
-            yield progress
+            yield work.progress
         finally:
-            del self._last_progress[progress]
+            self._watched.remove(work)
 
     def why_dead(self) -> str | None:
         return self.failure or self._stall(longer_than=self._stall_timeout * _STALLS_UNTIL_DEAD)
@@ -41,7 +46,7 @@ class Health:
 
     def _stall(self, *, longer_than: float) -> str | None:
         now = time.monotonic()
-        silence = now - min(self._last_progress.copy().values(), default=now)
+        silence = now - min((work.moved_at for work in self._watched.copy()), default=now)
         if silence > longer_than:
             return f"A worker has made no progress for {silence:.0f} s."
         return None

@@ -35,6 +35,8 @@ class Timings(BaseModel):
 class ProcessReply(BaseModel):
     width: int
     height: int
+    frames: int = Field(description="How many frames the file holds.")
+    input_format: str = Field(description="Such as `JPEG` or `DICOM`.")
     device: str = Field(description="`cpu` or `cuda`: where this image was computed.")
     fallback: str | None = Field(
         default=None, description="Present if the CPU stood in for the GPU, and says why."
@@ -85,6 +87,8 @@ def _as_json(result: JobResult, fallback: str | None) -> list[bytes]:
     summary = ProcessReply(
         width=result.width,
         height=result.height,
+        frames=result.header.frames,
+        input_format=result.header.format,
         device=result.device,
         fallback=fallback,
         preset=result.preset,

@@ -55,7 +55,7 @@ class Server(uvicorn.Server):
 def run_server(settings: Settings) -> None:
     configure_logging(settings.log_level)
     for given, meant in misspelt_variables().items():
-        logger.warning("%s is not a setting. Did you mean %s?", given, meant)
+        logger.warning("%s is not a setting of the service. Did you mean %s?", given, meant)
     _forbid_core_dumps()
     choice = choose_device(settings.device)
     logger.info(choice.reason, extra={"device": choice.device.name})
