@@ -210,6 +210,17 @@ def test_integers_are_as_narrow_as_on_a_gpu(gpu, cpu):
         assert_arrays_agree(found, expected, name="squares")
 
 
+def test_the_launch_where_devices_part_is_named(gpu):
+    from tests.devices.diverge import differences
+
+    def work(device):
+        output_of(device, skips_the_last_column)
+        overflows(device)
+
+    (line,) = differences(gpu.device, work)
+    assert line.startswith("launch 2, squares:")
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 is set to flush")
 def test_denormals_are_flushed_in_kernels_only(gpu):
     assert not output_of(gpu.device, flushes, 1e-20, dtype=np.float32)["out"].any()

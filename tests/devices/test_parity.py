@@ -1,4 +1,7 @@
-"""Whole pipelines on a GPU, emulated or real, against the CPU."""
+"""Whole pipelines on a GPU, emulated or real, against the CPU.
+
+Where a case fails, `python -m tests.devices.diverge CASE` finds the launch at which they part.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
