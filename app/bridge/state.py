@@ -115,7 +115,10 @@ class State:
     def finish_search(self, series: str, instances: Iterable[str]) -> None:
         with self._database as database:
             database.execute("DELETE FROM searches WHERE series = ?", [series])
-            self._enqueue(instances)
+            # Unlike a new arrival, finding an instance again is no reason to forget its failures.
+            database.executemany(
+                "INSERT OR IGNORE INTO queue (instance, due) VALUES (?, 0)", zip(instances)
+            )
 
     def due(self, limit: int) -> list[Task]:
         rows = self._database.execute(

@@ -51,7 +51,7 @@ class Site:
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(run_bridge, BridgeSettings(**self.settings(**changes)), stop)
             try:
-                self.wait_for_polls(2, unless=running.done)
+                self.wait_for_polls(3, unless=running.done)  # Joining takes two.
                 yield
                 self.settle()
             finally:

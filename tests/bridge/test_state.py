@@ -69,6 +69,14 @@ def test_retry_gives_a_fault_a_fresh_start(sample):
         assert state.due(9) == [Task(FRESH, 0), Task(FAULTY, 0), Task(POSTPONED, 2)]
 
 
+def test_a_search_leaves_faults_and_attempts_as_they_are(sample):
+    with own_state(sample) as state:
+        state.finish_search(state.next_search().series, [FAULTY, POSTPONED])
+
+        assert state.next_search() is None
+        assert state.due(9) == [Task(FRESH, 0), Task(POSTPONED, 2)]
+
+
 @pytest.mark.parametrize("command", ["retry", "dismiss"])
 @pytest.mark.parametrize("words", [[], [FAULTY, FRESH], [FAULTY, "--all"]])
 def test_an_unclear_choice_of_faults_changes_nothing(sample, command, words):
