@@ -16,6 +16,15 @@ query parameters, and an unknown one is an error. Errors are `application/proble
 """
 
 _FILE = {"type": "string", "format": "binary"}
+_FORM = {
+    "type": "object",
+    "required": ["image"],
+    "additionalProperties": False,
+    "properties": {
+        "image": _FILE | {"description": "The image file."},
+        "mask": _FILE | {"description": "Replaces detection: its non-zero pixels are filled."},
+    },
+}
 _PROBLEMS = {
     400: "The multipart body is malformed.",
     401: "The API key is missing or wrong.",
@@ -38,19 +47,7 @@ REQUEST_BODY = {
     "description": "One image file. Its format is told from its content.",
     "content": {
         "application/octet-stream": {"schema": _FILE},
-        "multipart/form-data": {
-            "schema": {
-                "title": "ImageForm",
-                "type": "object",
-                "required": ["image"],
-                "additionalProperties": False,
-                "properties": {
-                    "image": _FILE | {"description": "The image file."},
-                    "mask": _FILE
-                    | {"description": "Replaces detection: its non-zero pixels are filled."},
-                },
-            }
-        },
+        "multipart/form-data": {"schema": {"$ref": "#/components/schemas/ImageForm"}},
         "multipart/related": {"schema": _FILE | {"description": "One DICOM instance."}},
     },
 }
@@ -85,8 +82,11 @@ PROCESS_RESPONSES = _job_responses("The outputs.", "application/zip", "multipart
 
 
 def complete(document: dict[str, Any], *, needs_key: bool) -> None:
-    """Add the error schema, and say where the key may be left out."""
-    document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    """Add the schemas referred to above, and say where the key may be left out."""
+    document["components"]["schemas"] |= {
+        "ImageForm": _FORM,
+        "Problem": Problem.model_json_schema(),
+    }
     for operations in document["paths"].values():
         for operation in operations.values():
             if "security" in operation and not needs_key:

@@ -36,15 +36,18 @@ class Server(uvicorn.Server):
         super().__init__(_configure(service))
         self.service = service
 
-    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        supervisor = asyncio.create_task(self._supervise())
-        try:
-            await super().serve(sockets)
-        finally:
-            supervisor.cancel()
-            self.service.engine.close()
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # The port comes first, so that a taken one is reported without waiting for a warm-up.
+        await super().startup(sockets)
+        self._supervisor = asyncio.create_task(self._supervise())
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().shutdown(sockets)
+        self._supervisor.cancel()
+        self.service.engine.close()
 
     async def _supervise(self) -> None:
+        logger.info("Warming up. The first start compiles the kernels, which can take a minute.")
         await self.service.engine.supervise()
         logger.error("%s Stopping.", self.service.health.failure)
         if self.service.health.warm:
@@ -56,6 +59,7 @@ def run_server(settings: Settings) -> None:
     configure_logging(settings.log_level)
     for given, meant in misspelt_variables().items():
         logger.warning("%s is not a setting of the service. Did you mean %s?", given, meant)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_about_an_upgrade)
     _forbid_core_dumps()
     choice = choose_device(settings.device)
     logger.info(choice.reason, extra={"device": choice.device.name})
@@ -64,7 +68,6 @@ def run_server(settings: Settings) -> None:
     # uvicorn raises the signal again once requests are finished. It should end the process then,
     # without waiting for a warm-up that may still be compiling.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    logger.info("Warming up. The first start compiles the kernels, which can take a minute.")
     server.run()
     if server.service.health.failure:
         os._exit(1)  # A plain exit would wait for a thread that is stuck.
@@ -77,6 +80,8 @@ def _configure(service: Service) -> uvicorn.Config:
         create_app(service),
         host=settings.host,
         port=settings.port,
+        # httptools loses the body of a request that offers HTTP/2, as Java's HttpClient does.
+        http="h11",
         ws="none",
         lifespan="off",
         log_config=None,
@@ -98,6 +103,11 @@ def _configure(service: Service) -> uvicorn.Config:
             "password must fit the certificate."
         ) from error
     return config
+
+
+def _is_not_about_an_upgrade(record: logging.LogRecord) -> bool:
+    """Declining HTTP/2 is normal, yet uvicorn warns twice and asks for a WebSocket library."""
+    return record.funcName != "_unsupported_upgrade_warning"
 
 
 def _forbid_core_dumps() -> None:

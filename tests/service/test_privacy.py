@@ -82,6 +82,13 @@ def test_a_request_is_logged_under_the_callers_id(logged, png):
     assert {"route": "/v1/mask", "status": 200, "device": "cpu"}.items() <= line.items()
 
 
+def test_an_offer_of_http_2_is_declined_quietly(logged, png):
+    offer = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    with begin_post(logged, png, headers=offer) as connection:
+        assert read_reply(connection)[0] == 200
+    assert not [line for line in logged.log() if line["level"] == "warning"]
+
+
 def test_metrics_count_requests_stages_and_frames(logged, png):
     def counts():
         return [

@@ -12,6 +12,7 @@ export function address(path, query = {}) {
 /** GET, or POST if there is a body. Resolves to a successful response. */
 export async function request(url, { body, signal } = {}) {
   for (;;) {
+    const sent = key;
     const headers = key ? { Authorization: `Bearer ${key}` } : {};
     const method = body ? "POST" : "GET";
     const response = await fetch(url, { method, headers, body, signal }).catch(() => {
@@ -19,7 +20,8 @@ export async function request(url, { body, signal } = {}) {
     });
     if (response.ok) return response;
     if (response.status !== 401) throw await Problem.from(response);
-    if (!(await askForKey())) {
+    const enteredMeanwhile = key !== null && key !== sent;
+    if (!enteredMeanwhile && !(await askForKey())) {
       throw new Problem("This service needs a key", "Try again to enter one.");
     }
   }

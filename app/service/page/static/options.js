@@ -6,7 +6,6 @@ const PRESET_HINTS = {
   clinical: "Made to spare pale tissue and lesions.",
   paper: "As published. It may take pale tissue for glare.",
 };
-const SETTLE_MS = 150;
 
 const form = byId("options");
 const { preset, sensitivity, strength, frame, bits } = form.elements;
@@ -16,7 +15,8 @@ export function chosenOptions() {
   const options = {};
   if (preset.value !== "clinical") options.preset = preset.value;
   for (const slider of [sensitivity, strength]) {
-    if (!slider.disabled && slider.value !== slider.defaultValue) options[slider.name] = slider.value;
+    const { name, value, defaultValue, disabled } = slider;
+    if (!disabled && value !== defaultValue) options[name] = value;
   }
   if (bits.value) options.bits = bits.value;
   if (frame.max !== "0") options.frame = frame.value;
@@ -32,14 +32,8 @@ export function fitOptionsTo({ frames = 1, deep = false } = {}) {
   label();
 }
 
-/** Calls `changed` once a slider rests, so a held arrow key does not send a request a step. */
 export function onOptions(changed) {
-  let timer;
-  form.addEventListener("input", () => {
-    label();
-    clearTimeout(timer);
-    timer = setTimeout(changed, SETTLE_MS);
-  });
+  form.addEventListener("input", changed);
 }
 
 function label() {
@@ -55,4 +49,5 @@ function label() {
   say(frame, `${frame.value} (0 to ${frame.max})`);
 }
 
+form.addEventListener("input", label);
 label();

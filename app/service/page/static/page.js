@@ -13,6 +13,7 @@ import { Source } from "./source.js";
 import { hideScene, resetView, showScene } from "./viewer.js";
 
 const RESULT_NAMES = { filled: "Filled: glare replaced", diffuse: "Diffuse: light subtracted" };
+const SETTLE_MS = 150;
 
 const viewForm = byId("view");
 const format = byId("format");
@@ -44,16 +45,29 @@ async function attempt(task) {
 }
 
 function open(load) {
+  // The last patient's picture must never pass for this file's, even if this file fails.
+  source = null;
+  setView(null);
   return attempt(async (signal) => {
-    // One patient's picture must never stand under another's file name.
-    setSource(null);
-    await connect();
-    const loaded = await load();
-    signal.throwIfAborted();
-    setSource(loaded);
-    await update(signal);
-    byId("divider").focus({ preventScroll: true });
+    try {
+      await connect();
+      const loaded = await load();
+      signal.throwIfAborted();
+      setSource(loaded);
+      await update(signal);
+      byId("divider").focus({ preventScroll: true });
+    } catch (error) {
+      if (!signal.aborted) setSource(null);
+      throw error;
+    }
   });
+}
+
+/** Waits for a slider to rest, or each of its steps would upload the file again. */
+async function updateSoon(signal) {
+  await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+  signal.throwIfAborted();
+  await update(signal);
 }
 
 async function update(signal) {
@@ -73,11 +87,12 @@ function setSource(next) {
   byId("toolbar").hidden = !source;
   byId("file-name").textContent = source?.name ?? "";
   fitOptionsTo();
-  setView(null);
   resetView();
 }
 
 function setView(next) {
+  // The collector is slow to free bitmaps, and a photograph's take hundreds of megabytes.
+  for (const bitmap of Object.values(view?.outputs ?? {})) bitmap.close();
   view = next;
   byId("command").hidden = byId("downloads").disabled = !view;
   if (view) {
@@ -92,16 +107,16 @@ function setView(next) {
 /** Follows the choices that need no new request. */
 function present() {
   if (!view) return;
-  const { bitmaps, options } = view;
+  const { original, outputs, options } = view;
   const choices = new FormData(viewForm);
   const output = choices.get("output");
   const { url, name } = outputFile(output, { format: format.value, options });
   showCurl({ source, url, needsKey: key !== null, saveAs: name });
   showScene({
-    original: bitmaps.original,
-    result: bitmaps[output],
+    original,
+    result: outputs[output],
     name: RESULT_NAMES[output],
-    marks: choices.getAll("marks").reverse().map((mark) => [mark, bitmaps[mark]]),
+    marks: choices.getAll("marks").reverse().map((mark) => [mark, outputs[mark]]),
   });
 }
 
@@ -121,9 +136,9 @@ async function save(button) {
   button.classList.remove("working");
 }
 
-onFiles((files) => open(() => Source.fromFiles(files, { mostBytes: service.limits.max_body_bytes })));
+onFiles((files) => open(() => Source.fromFiles(files, service.limits)));
 byId("sample").addEventListener("click", () => open(Source.phantom));
-onOptions(() => source && attempt(update));
+onOptions(() => source && attempt(updateSoon));
 viewForm.addEventListener("change", present);
 format.addEventListener("change", present);
 // Strength changes nothing in the filled picture.

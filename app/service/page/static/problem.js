@@ -17,14 +17,14 @@ export class Problem extends Error {
     Object.assign(this, { title, lasting, requestId });
   }
 
-  /** From a failed reply, which may be a proxy's and hold no problem document. */
+  /** From a failed reply, which may be a proxy's and hold no problem body. */
   static async from(response) {
     const { status } = response;
-    const document = await response.json().catch(() => ({}));
+    const body = await response.json().catch(() => ({}));
     return new Problem(
       TITLES[status] ?? "The service failed",
-      document.detail ?? `A server on the way to deglare answered with status ${status}.`,
-      { lasting: [413, 415, 422].includes(status), requestId: document.request_id },
+      body.detail ?? `A server on the way to deglare answered with status ${status}.`,
+      { lasting: [413, 415, 422].includes(status), requestId: body.request_id },
     );
   }
 }
@@ -40,7 +40,7 @@ export function showProblem(error, { retry }) {
     retry();
   };
   byId("problem").hidden = false;
-  byId("problem").scrollIntoView({ block: "nearest" });
+  byId(lasting ? "dismiss" : "retry").focus();
 }
 
 export function hideProblem() {
@@ -48,3 +48,4 @@ export function hideProblem() {
 }
 
 byId("dismiss").addEventListener("click", hideProblem);
+byId("problem").addEventListener("keydown", ({ key }) => key === "Escape" && hideProblem());

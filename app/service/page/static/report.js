@@ -10,14 +10,16 @@ const SHARES = {
 const STAGES = { decode: "Decode", compute: "Compute", encode: "Encode" };
 const DEVICES = { cpu: "CPU", cuda: "GPU" };
 
-export function showService({ version, device_description, device_reason, input_formats, limits }) {
-  byId("service").textContent = `Version ${version} · ${device_description}`;
-  byId("service").title = device_reason;
+export function showService(service) {
+  const { version, device, device_description, device_reason, input_formats, limits } = service;
+  byId("service").textContent = `Version ${version} · ${DEVICES[device]}`;
+  byId("service").title = `${device_description}\n${device_reason}`;
   const formats = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(input_formats);
   byId("formats").textContent = `${formats}, up to ${megabytes(limits.max_body_bytes)}.`;
 }
 
-export function showReport({ width, height, frames, input_format, device, fallback, stats, timings_ms }) {
+export function showReport(reply) {
+  const { width, height, frames, input_format, device, fallback, stats, timings_ms } = reply;
   const facts = [input_format, `${width} × ${height}`, `${stats.bits} bits`];
   if (frames > 1) facts.push(`${frames} frames`);
   byId("file-facts").textContent = facts.join(" · ");

@@ -13,13 +13,13 @@ export class Source {
     Object.assign(this, { name, bytes, url });
   }
 
-  static async fromFiles([file, ...others], { mostBytes }) {
+  static async fromFiles([file, ...others], { max_body_bytes: limit }) {
     const refusal = (title, detail) => new Problem(title, detail, { lasting: true });
     if (others.length) {
       throw refusal("One file at a time", "For many files, use the command `deglare run`.");
     }
-    if (file.size > mostBytes) {
-      const sizes = `It has ${megabytes(file.size)}, and the limit is ${megabytes(mostBytes)}.`;
+    if (file.size > limit) {
+      const sizes = `It has ${megabytes(file.size)}, and the limit is ${megabytes(limit)}.`;
       throw refusal("This file is too large", sizes);
     }
     const bytes = await file.arrayBuffer().catch(() => {
@@ -30,10 +30,11 @@ export class Source {
 
   static async phantom() {
     const url = address("sample.png");
-    return new Source({ name: "phantom.png", bytes: await (await request(url)).arrayBuffer(), url });
+    const response = await request(url);
+    return new Source({ name: "phantom.png", bytes: await response.arrayBuffer(), url });
   }
 
-  /** Resolves to the service's `reply`, a bitmap of each output and of the original, and `deep`. */
+  /** Resolves to the service's `reply`, bitmaps of the `original` and `outputs`, and `deep`. */
   async view(options, { signal }) {
     // Without a frame, a file that has several would be refused.
     const query = { frame: 0, ...options, outputs: ["filled", "diffuse", "mask", "repaired"] };
@@ -46,8 +47,8 @@ export class Source {
       stencilBitmap(images.mask),
       stencilBitmap(images.repaired),
     ]);
-    const bitmaps = { original, filled, diffuse, mask, repaired };
-    return { reply, bitmaps, deep: depthOf(images.filled) === 16 };
+    const outputs = { filled, diffuse, mask, repaired };
+    return { reply, original, outputs, deep: depthOf(images.filled) === 16 };
   }
 
   /** Browsers cannot show DICOM, TIFF or HEIC, but `diffuse` with no strength is the input. */

@@ -7,7 +7,7 @@ import { byId } from "./dom.js";
 import { steer } from "./gestures.js";
 
 const SQUARE_PIXELS_FROM = 4;
-const MARK_TINT = 0.22;
+const MARK_TINT = 0.14;
 
 const viewer = byId("viewer");
 const canvas = byId("canvas");
@@ -64,6 +64,7 @@ function drawBetween(left, right, bitmap) {
   context.save();
   context.clip(side);
   context.clearRect(0, 0, canvas.width, canvas.height);
+  context.imageSmoothingEnabled = camera.scale < SQUARE_PIXELS_FROM;
   place(context, bitmap);
   context.restore();
 }
@@ -71,6 +72,7 @@ function drawBetween(left, right, bitmap) {
 /** A faint tint, and a line just outside it that is as thin at any zoom. */
 function drawMark(stencil, colour) {
   const line = Math.ceil(devicePixelRatio);
+  scratch.imageSmoothingEnabled = camera.scale < 1;
   scratch.globalCompositeOperation = "source-over";
   scratch.clearRect(0, 0, canvas.width, canvas.height);
   for (const [dx, dy] of [[line, 0], [-line, 0], [0, line], [0, -line]]) {
@@ -88,7 +90,6 @@ function drawMark(stencil, colour) {
 
 function place(target, bitmap, dx = 0, dy = 0) {
   const { left, top, scale } = camera;
-  target.imageSmoothingEnabled = scale < SQUARE_PIXELS_FROM;
   target.imageSmoothingQuality = scale < 1 ? "medium" : "low";
   const size = [bitmap.width * scale, bitmap.height * scale];
   target.drawImage(bitmap, Math.round(left) + dx, Math.round(top) + dy, ...size);
