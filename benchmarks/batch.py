@@ -1,0 +1,115 @@
+"""Times `deglare run` on generated JPEG frames, against the rate that its three stages allow.
+
+    python benchmarks/batch.py [--frames 1000] [--size 1920x1080] [--device cpu] [--folder DIR]
+
+The ceiling is the number of cores over the CPU time that a frame takes to decode, compute and
+encode, or on a GPU one frame for each compute time if that is lower. The run is timed as a whole
+command, so start-up, hashing, writing and flushing all count against it. Use an idle machine.
+Prints JSON, and exits with 1 below the target. 1,000 frames of 1080p need about 7 GB of disk.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from deglare.app import job
+from deglare.app.files import Picture
+from deglare.app.files.writers.jpeg import write_jpeg
+from deglare.gpu.device import Device
+from deglare.pipelines.devices import choose_device
+from deglare.pipelines.options import DEFAULT_OUTPUTS
+from deglare.pipelines.phantom import phantom
+
+TARGET = 0.8
+SCENES = 20
+"""The frames repeat these. A run remembers nothing from one file to the next."""
+ROUNDS = 3
+
+
+def stage_seconds(scenes: list[bytes], device: Device) -> tuple[dict[str, float], float]:
+    """A frame's mean CPU time in each stage, over all threads, and its wall time in `compute`."""
+    stages = {
+        "decode": job.decode,
+        "compute": lambda decoded: job.compute(decoded, device=device),
+        "encode": job.encode,
+    }
+    cpu: Counter[str] = Counter()
+    compute_ms = 0.0
+    for scene in scenes:
+        value = scene
+        for name, stage in stages.items():
+            start = time.process_time()
+            value = stage(value)
+            cpu[name] += time.process_time() - start
+        compute_ms += value.timings_ms["compute"]
+    return {name: cpu[name] / len(scenes) for name in stages}, compute_ms / 1000 / len(scenes)
+
+
+def run_seconds(folder: Path, device: str) -> float:
+    command = [sys.executable, "-c", "from deglare.app.cli import main; main()", "run"]
+    start = time.perf_counter()
+    subprocess.run(
+        [*command, folder / "in", "--out", folder / "out", "--device", device], check=True
+    )
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--frames", type=int, default=1000)
+    parser.add_argument("--size", default="1920x1080")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--folder", type=Path, help="where to put the files for the time being")
+    arguments = parser.parse_args()
+
+    width, height = map(int, arguments.size.split("x"))
+    scenes = [
+        write_jpeg(Picture(samples=phantom(height, width, seed=seed).image))
+        for seed in range(min(SCENES, arguments.frames))
+    ]
+    device = choose_device(arguments.device).device
+    # The fastest round sets the highest ceiling. The first also compiles the kernels.
+    rounds = [stage_seconds(scenes, device) for _ in range(ROUNDS)]
+    cpu, compute_wall = min(rounds, key=lambda each: sum(each[0].values()))
+    cores = len(os.sched_getaffinity(0))
+    ceiling = cores / sum(cpu.values())
+    if device.name == "cuda":
+        ceiling = min(ceiling, 1 / compute_wall)
+
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
+        folder = Path(name)
+        (folder / "in").mkdir()
+        for index in range(arguments.frames):
+            (folder / f"in/{index:06}.jpg").write_bytes(scenes[index % len(scenes)])
+        os.sync()
+        seconds = run_seconds(folder, arguments.device)
+        written = len(list(folder.glob("out/*.png")))
+        if written != arguments.frames * len(DEFAULT_OUTPUTS):
+            sys.exit(f"The run wrote {written} files. Unset the DEGLARE_* variables.")
+        resume_seconds = run_seconds(folder, arguments.device)
+
+    rate = arguments.frames / seconds
+    figures = {
+        "frames": arguments.frames,
+        "size": arguments.size,
+        "device": device.description,
+        "cores": cores,
+        "cpu_ms_per_frame": {name: round(value * 1000, 2) for name, value in cpu.items()},
+        "ceiling_frames_per_second": round(ceiling, 2),
+        "frames_per_second": round(rate, 2),
+        "share_of_ceiling": round(rate / ceiling, 3),
+        "target": TARGET,
+        "resume_seconds": round(resume_seconds, 2),
+    }
+    print(json.dumps(figures, indent=2))
+    sys.exit(rate / ceiling < TARGET)
+
+
+if __name__ == "__main__":
+    main()
