@@ -36,18 +36,24 @@ def estimate_lambda_max(
 
 
 @inline
-def store_guide(guide: Array, y: int, x: int, colour: Colour, trust: float) -> None:
-    """Patches hold a hue that white light cannot shift, so that glare finds its own tissue."""
+def sigma_max(colour: Colour) -> float:
+    """Eq. 7. Black counts as grey."""
     r, g, b = colour
-    total = r + g + b
-    scale = HUE_GAIN / (total - 3.0 * min(r, g, b) + HUE_NOISE)
-    sigma_max = (max(r, g, b) + TINY) / (total + 3.0 * TINY)  # Eq. 7
-    colourfulness = 3.0 * sigma_max - 1.0
+    return (max(r, g, b) + TINY) / (r + g + b + 3.0 * TINY)
+
+
+@inline
+def store_guide(guide: Array, y: int, x: int, colour: Colour, trust: float) -> None:
+    """`trust` is the prior belief that the pixel is diffuse, and weights it as a sample.
+
+    Patches hold a hue that white light cannot shift, so that glare finds its own tissue.
+    """
+    r, g, b = colour
+    scale = HUE_GAIN / (r + g + b - 3.0 * min(r, g, b) + HUE_NOISE)
     guide[HUE_A, y, x] = (r - g) * 0.70710678 * scale
     guide[HUE_B, y, x] = (r + g - 2.0 * b) * 0.40824829 * scale
-    guide[SIGMA_MAX, y, x] = sigma_max
-    # Specular light only ever lowers σmax, so the more colourful sample is the likelier diffuse.
-    guide[TRUST, y, x] = trust * colourfulness * colourfulness
+    guide[SIGMA_MAX, y, x] = sigma_max(colour)
+    guide[TRUST, y, x] = trust
 
 
 @inline

@@ -1,7 +1,7 @@
 """Chooses a device, and lets a GPU serve only once it has matched the CPU."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -82,10 +82,13 @@ def warm_up(device: Device) -> None:
 
 def _exercise(device: Device) -> Iterator[Result]:
     scene = phantom(96, 128, glare=4)
+    opaque = np.ones_like(scene.mask)
+    opaque[:32, :48] = False
     for image in (scene.image, scene.image.astype(np.uint16) * 257):
         for preset in PRESETS:
-            for mask in (None, scene.mask):
-                yield process(image, preset=preset, outputs=OUTPUTS, mask=mask, device=device)
+            run = partial(process, image, preset=preset, outputs=OUTPUTS, device=device)
+            yield run()
+            yield run(mask=scene.mask, opaque=opaque)
 
 
 def _cause(error: Exception) -> str:

@@ -26,6 +26,10 @@ class Frame:
     def shape(self) -> Shape:
         return self.pixels.shape[0], self.pixels.shape[1] // 3
 
+    @property
+    def has_transparency(self) -> bool:
+        return self.opaque.shape[0] > 0
+
 
 @inline
 def colour_at(pixels: Array, white: float, y: int, x: int) -> Colour:

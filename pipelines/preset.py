@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from deglare.gpu.device import Tiles
 from deglare.gpu.language import Array, kernel, sweep
 from deglare.pipelines.frame import Frame, colour_at, store_colour, value_at
 from deglare.pipelines.tiles import count_marked, tile_grid
@@ -51,12 +52,18 @@ class Preset(ABC):
     def stats(self, tally: NDArray[np.int32]) -> Stats:
         """What the downloaded tally says."""
 
-    def counted(self, marked: Array, entry: int) -> Array:
-        self.frame.device.run(count_marked, tile_grid(marked.shape), marked, self.tally, entry)
+    def counted(self, marked: Array, entry: int, tiles: Tiles | None = None) -> Array:
+        """Add the marked pixels, which all lie in `tiles`, to an entry of the tally."""
+        device = self.frame.device
+        active = tiles.active if tiles else device.empty((0, 0), np.uint8)
+        device.run(count_marked, tile_grid(marked.shape), marked, active, self.tally, entry)
         return marked
 
+    def computed(self, name: str) -> bool:
+        return name in vars(self)
+
     def share(self, count: int) -> float:
-        return int(count) / (self.frame.shape[0] * self.frame.shape[1])
+        return min(int(count) / (self.frame.shape[0] * self.frame.shape[1]), 1.0)
 
     @step
     def specular(self) -> Array:

@@ -9,16 +9,14 @@ import numpy as np
 from deglare.gpu.device import Device, Shape
 from deglare.gpu.language import Array
 from deglare.pipelines import options
-from deglare.pipelines.clinical import Clinical
+from deglare.pipelines.clinical import Clinical, ClinicalWithMask
 from deglare.pipelines.frame import Frame
 from deglare.pipelines.options import DeviceName, InputError, Output
 from deglare.pipelines.paper import Paper
-from deglare.pipelines.preset import Preset, Stats
+from deglare.pipelines.preset import Stats
 
 MOST_PIXELS = 170_000_000
 """Kernels index with int32, and the largest buffer takes 12 bytes a pixel."""
-
-_PRESETS: dict[options.Preset, type[Preset]] = {"clinical": Clinical, "paper": Paper}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,8 @@ def process(
         opaque=device.empty((0, 0), np.bool_) if opaque is None else device.upload(opaque),
     )
     given_mask = None if mask is None else device.copy(device.upload(mask))
-    steps = _PRESETS[preset](
+    method = Paper if preset == "paper" else Clinical if mask is None else ClinicalWithMask
+    steps = method(
         frame, given_mask=given_mask, sensitivity=float(sensitivity), strength=float(strength)
     )
     images = [getattr(steps, name) for name in wanted]
@@ -109,8 +108,8 @@ def _resolve(device: DeviceName | Device, rgb: Array) -> Device:
 
 
 def _check_options(preset: str, outputs: list[Any], **shares: float) -> None:
-    if preset not in _PRESETS:
-        raise InputError(f"Unknown preset {preset!r}. Choose from {', '.join(_PRESETS)}.")
+    if preset not in options.PRESETS:
+        raise InputError(f"Unknown preset {preset!r}. Choose from {', '.join(options.PRESETS)}.")
     if not outputs or not set(outputs) <= set(options.OUTPUTS):
         raise InputError(f"Outputs must be one or more of {', '.join(options.OUTPUTS)}.")
     for name, value in shares.items():

@@ -4,6 +4,7 @@ import numpy as np
 
 from deglare.gpu.device import TILE_HEIGHT, TILE_WIDTH, Device, Shape, Tiles, cells_across
 from deglare.gpu.language import Array, atomic_add, inline, kernel
+from deglare.pipelines.frame import is_set
 
 
 def tile_grid(shape: Shape) -> Shape:
@@ -15,20 +16,22 @@ def no_tiles(device: Device, shape: Shape) -> Tiles:
 
 
 @inline
-def activate(active: Array, y: int, x: int, margin: int) -> None:
-    """Mark the tiles within `margin` of a pixel; `margin` is at most half a tile."""
-    top, left = max(y - margin, 0) // TILE_HEIGHT, max(x - margin, 0) // TILE_WIDTH
-    bottom = min((y + margin) // TILE_HEIGHT, active.shape[0] - 1)
-    right = min((x + margin) // TILE_WIDTH, active.shape[1] - 1)
-    active[top, left] = 1
-    active[top, right] = 1
-    active[bottom, left] = 1
-    active[bottom, right] = 1
+def activate(active: Array, top: int, left: int, bottom: int, right: int) -> None:
+    """Mark the tiles under a box of pixels, which may overhang the frame."""
+    last_row = min((bottom - 1) // TILE_HEIGHT, active.shape[0] - 1)
+    last_column = min((right - 1) // TILE_WIDTH, active.shape[1] - 1)
+    for row in range(max(top, 0) // TILE_HEIGHT, last_row + 1):
+        for column in range(max(left, 0) // TILE_WIDTH, last_column + 1):
+            active[row, column] = 1
 
 
 @kernel(cost=20)
-def count_marked(row: int, column: int, marked: Array, tally: Array, index: int) -> None:
-    """Over the tile grid: add the marked pixels to `tally[index]`."""
+def count_marked(
+    row: int, column: int, marked: Array, active: Array, tally: Array, index: int
+) -> None:
+    """Over the tile grid: add the active tiles' marked pixels to `tally[index]`."""
+    if not is_set(active, row, column):
+        return
     count = 0
     for y in range(row * TILE_HEIGHT, min((row + 1) * TILE_HEIGHT, marked.shape[0])):
         for x in range(column * TILE_WIDTH, min((column + 1) * TILE_WIDTH, marked.shape[1])):

@@ -32,6 +32,6 @@ class Paper(Preset):
         return subtract_specular(self.frame, where=where, strength=self.strength)
 
     def stats(self, tally: NDArray[np.int32]) -> Stats:
-        if "mask" not in vars(self):  # this preset's diffuse image needs none
+        if not self.computed("mask"):  # this preset's diffuse image needs none
             return {}
         return dict.fromkeys(("glare_fraction", "repaired_fraction"), self.share(tally[GLARE]))

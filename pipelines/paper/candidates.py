@@ -84,6 +84,6 @@ def mark_candidates(
     for k in sweep(2 * REACH + 1):
         count += value_at(near_in_row, y + k - REACH, x)
     i, s = intensity_and_saturation(colour_at(pixels, white, y, x))
-    bright = i > LEAST_INTENSITY * (maxima[0] / _FIXED_POINT)
+    bright = i > LEAST_INTENSITY * (maxima[0] / _FIXED_POINT) + TINY
     pale = s <= MOST_SATURATION * (maxima[1] / _FIXED_POINT) + TINY
     candidates[y, x] = count > 0.0 and bright and pale and is_set(opaque, y, x)

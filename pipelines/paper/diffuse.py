@@ -6,6 +6,7 @@ from deglare.gpu.language import Array, kernel
 from deglare.pipelines.chromaticity import (
     estimate_lambda_max,
     guide_shape,
+    sigma_max,
     specular_term,
     store_guide,
 )
@@ -33,7 +34,11 @@ def describe_pixels(
     colour = 0.0, 0.0, 0.0
     if 0 < y < guide.shape[1] - 1 and 0 < x < guide.shape[2] - 1:
         colour = colour_at(pixels, white, y - 1, x - 1)
-    store_guide(guide, y, x, colour, 1.0 if is_set(opaque, y - 1, x - 1) else 0.0)
+    # Specular light only ever lowers σmax, so the more colourful sample is the likelier diffuse.
+    colourfulness = 3.0 * sigma_max(colour) - 1.0
+    store_guide(
+        guide, y, x, colour, colourfulness * colourfulness if is_set(opaque, y - 1, x - 1) else 0.0
+    )
 
 
 @kernel(cost=3)

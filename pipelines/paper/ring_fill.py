@@ -37,7 +37,7 @@ def open_holes(y: int, x: int, holes: Array, opaque: Array, ring_of: Array, fron
     ring_of[y, x] = 0 if is_set(opaque, y, x) else _NEVER_KNOWN
     if holes[y, x]:
         ring_of[y, x] = _UNFILLED
-        activate(front, y, x, 0)
+        activate(front, y, x, y + 1, x + 1)
 
 
 @kernel(cost=4)
@@ -59,4 +59,4 @@ def fill_ring(
         mean = (red + nudge) * unit, (green + nudge) * unit, (blue + nudge) * unit
         store_colour(filled, white, y, x, mean)
         ring_of[y, x] = ring
-        activate(front, y, x, 1)
+        activate(front, y - 1, x - 1, y + 2, x + 2)

@@ -1,0 +1,104 @@
+"""Fills holes with the smoothest surface that continues the tissue's slope (biharmonic).
+
+Each level of a pyramid starts from the one above and takes a few relaxation sweeps, so the cost
+follows the holes' area. No texture is invented.
+"""
+
+from itertools import pairwise
+from math import cos, pi
+
+from deglare.gpu.device import Device
+from deglare.gpu.language import Array, inline, kernel
+from deglare.pipelines.clinical.holes import Holes, allowed_change
+from deglare.pipelines.clinical.pyramid import (
+    NOTHING_KNOWN,
+    PAD,
+    Level,
+    build_pyramid,
+    enlarge,
+    padded_planes,
+    planar_colour,
+    store_planar,
+)
+from deglare.pipelines.frame import TINY, Frame, colour_at, store_colour
+
+SWEEPS = (4, 6, 6, 4, 2)
+"""Per level, finest first. Even, so that the result lands in the buffer that it started from."""
+
+
+def fill_smoothly(frame: Frame, holes: Holes, *, tension: float) -> Array:
+    """`tension` flattens the surface, so that it carries the edge's slope less far.
+
+    With no known pixel at all there is nothing to fill from, and the frame stays as it is.
+    """
+    device, pixels, white = frame.device, frame.pixels, frame.white
+    finest = Level(frame.shape, holes.tiles, padded_planes(device, frame.shape), holes.roles)
+    device.run(load_pixels, holes.tiles, pixels, white, finest.colours)
+    steps = list(enumerate(pairwise([finest, *build_pyramid(frame, holes)])))
+    for depth, (level, coarse) in reversed(steps):
+        device.run(enlarge, level.over, coarse.colours, level.weights, level.colours)
+        if depth < len(SWEEPS):
+            _relax(device, level, sweeps=SWEEPS[depth], tension=tension)
+    filled = device.copy(pixels)
+    device.run(store_holes, holes.tiles, pixels, white, finest.colours, holes.roles, filled)
+    return filled
+
+
+def _relax(device: Device, level: Level, *, sweeps: int, tension: float) -> None:
+    """Chebyshev's step sizes damp a band of the stencil's spectrum in the fewest sweeps."""
+    highest = 64 + 8 * tension
+    lowest = highest / (1.5 * sweeps**2)
+    source, target = level.colours, padded_planes(device, level.shape)
+    for k in range(sweeps):
+        root = (highest + lowest + (highest - lowest) * cos(pi * (k + 0.5) / sweeps)) / 2
+        device.run(relax, level.over, source, level.weights, tension, 1 / root, target)
+        source, target = target, source
+
+
+@kernel()
+def load_pixels(y: int, x: int, pixels: Array, white: float, colours: Array) -> None:
+    store_planar(colours, y, x, colour_at(pixels, white, y, x))
+
+
+@inline
+def four_around(u: Array, c: int, y: int, x: int, dy: int, dx: int) -> float:
+    """The sum over an offset and its quarter turns."""
+    return float(
+        u[c, y + dy, x + dx] + u[c, y - dy, x - dx] + u[c, y + dx, x - dy] + u[c, y - dx, x + dy]
+    )
+
+
+@inline
+def relaxed(u: Array, c: int, y: int, x: int, free: bool, tension: float, step: float) -> float:
+    near, corners = four_around(u, c, y, x, 0, 1), four_around(u, c, y, x, 1, 1)
+    own = float(u[c, y, x])
+    bending = 20.0 * own - 8.0 * near + 2.0 * corners + four_around(u, c, y, x, 0, 2)
+    moved = own - step * (bending + tension * (4.0 * own - near))
+    return moved if free else own
+
+
+@kernel(cost=4)
+def relax(
+    y: int, x: int, source: Array, weights: Array, tension: float, step: float, target: Array
+) -> None:
+    """One step down the gradient of |Δu|² + tension |∇u|². The frame's edge keeps its guess."""
+    inner = (PAD <= y < source.shape[1] - 3 * PAD) & (PAD <= x < source.shape[2] - 3 * PAD)
+    free = inner & (float(weights[y, x]) < 0.0)
+    r = relaxed(source, 0, y + PAD, x + PAD, free, tension, step)
+    g = relaxed(source, 1, y + PAD, x + PAD, free, tension, step)
+    b = relaxed(source, 2, y + PAD, x + PAD, free, tension, step)
+    store_planar(target, y, x, (r, g, b))
+
+
+@kernel(cost=3)
+def store_holes(
+    y: int, x: int, pixels: Array, white: float, colours: Array, roles: Array, filled: Array
+) -> None:
+    r0, g0, b0 = colour_at(pixels, white, y, x)
+    r, g, b = planar_colour(colours, y, x)
+    share = min(
+        allowed_change(int(roles[y, x])) / max(abs(r - r0), abs(g - g0), abs(b - b0), TINY), 1.0
+    )
+    colour = r0 + share * (r - r0), g0 + share * (g - g0), b0 + share * (b - b0)
+    is_hole = (roles[y, x] < 0) & (r > 0.5 * NOTHING_KNOWN)
+    store_colour(filled, white, y, x, colour if is_hole else (r0, g0, b0))
