@@ -35,7 +35,7 @@ from deglare.pipelines.preset import (
 
 SENSITIVITY_RANGE = 1.6
 """Sensitivity 0 asks this many times the usual evidence, and 1 that much less."""
-RIM_TENSION = 2.0
+RIM_TENSION = 4.0
 """What is left of a rim slopes up into its hole, and a slack fill would make that a ghost."""
 GIVEN_TENSION = 0.05
 
@@ -50,7 +50,7 @@ class Clinical(Preset):
     @step
     def thumbnail(self) -> Thumbnail:
         thumbnail = thumbnail_of(self.frame.device, self.view, self.tally)
-        exclude_captions(thumbnail)
+        exclude_captions(thumbnail, self.view.whole)
         return thumbnail
 
     @step
@@ -78,7 +78,7 @@ class Clinical(Preset):
 
     @step
     def labels(self) -> Labels:
-        return label_cells(self.thumbnail, self.background.near, self.support, demand=self.demand)
+        return label_cells(self.thumbnail, self.background, self.support, demand=self.demand)
 
     @step
     def drawn(self) -> Mask:

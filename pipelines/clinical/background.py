@@ -20,10 +20,8 @@ DEEPEST_DIP = 0.15
 
 @dataclass(frozen=True)
 class Background:
-    near: Array
-    """Without glints; a pale band or fold is still there."""
     usual: Array
-    """Without clusters of glints either."""
+    """Without glints, or clusters of them."""
     wide: Array
     """Without anything up to a tenth of the view wide."""
     roughness: Array
@@ -36,7 +34,7 @@ def estimate_background(thumbnail: Thumbnail) -> Background:
     wide = median(thumbnail, usual, spacing=WIDE_SPACING)
     dips = thumbnail.plane(np.float32)
     thumbnail.run(measure_dips, thumbnail.levels, usual, dips)
-    return Background(near, usual, wide, blur(thumbnail, dips, sigma=ROUGHNESS_SIGMA))
+    return Background(usual, wide, blur(thumbnail, dips, sigma=ROUGHNESS_SIGMA))
 
 
 @kernel()

@@ -11,17 +11,22 @@ from deglare.gpu.language import Array, inline, kernel
 from deglare.pipelines.clinical.background import Background
 from deglare.pipelines.clinical.light import balanced, lamp_colour, linear
 from deglare.pipelines.clinical.thumbnail import (
+    GREEN,
     WHITENESS,
     Thumbnail,
     cell_colour,
+    level_at,
     view_scale,
     whiteness_at,
 )
 from deglare.pipelines.frame import TINY, Colour, clamp
 
 CLIPPED = 0.92
+BLEACHED = 0.85
+BLEACHED_HEIGHT = 0.25
+"""Some processors clip short of white, and to yellow: red and green this high, on a tall dome."""
 FULL_SCALE = 0.99
-LAMP_LIKENESS = 0.7
+LAMP_LIKENESS = 0.72
 """The least ratio of the weakest channel's gain to the strongest's, in the lamp's light."""
 PALER_BY = 0.1
 """That ratio must also exceed the tissue's own by this, or the gain may be shading."""
@@ -35,7 +40,7 @@ SHOULDER_RADIUS = 6.0
 FALL = 0.55
 """The share of its height by which a dome must fall."""
 CLIPPED_FALL = 0.15
-FALL_PER_ROUGHNESS = 2.0
+FALL_PER_ROUGHNESS = 2.5
 DIMMEST_SHEEN = 0.05
 SHEEN_VOTE = 0.2
 """No cell counts for more light than this, so that a wide dome outweighs a bright speck."""
@@ -144,7 +149,11 @@ def mark_domes(
     domed = peaked & (fall > FALL * height + FALL_PER_ROUGHNESS * roughness[y, x])
 
     added = clamp(added_light(levels, wide, tally, y, x), 0.0, 0.99)
-    clipped = (own > CLIPPED) & (height > 0.04)
+    r, g, _ = cell_colour(levels, y, x)
+    gain = min(height, g - level_at(wide, GREEN, y, x) + BLEACHED_HEIGHT - 0.1)
+    clipped = ((own > CLIPPED) & (height > 0.04)) | (
+        (min(r, g) > BLEACHED) & (gain > BLEACHED_HEIGHT)
+    )
     amount = CLIPPED_LIGHT if clipped else int(added * 255.0)
     is_sheen = domed & (own <= CLIPPED) & (added > DIMMEST_SHEEN * demand)
     light[y, x] = amount

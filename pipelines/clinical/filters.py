@@ -5,7 +5,11 @@ from math import exp
 import numpy as np
 
 from deglare.gpu.language import Array, inline, kernel, sweep
-from deglare.pipelines.clinical.thumbnail import Thumbnail, in_view, view_scale, white_if_outside
+from deglare.pipelines.clinical.thumbnail import Thumbnail, in_view, view_scale
+
+EDGE_LIFT = 16
+"""To a median, what lies outside the view is this much lighter than the cell itself. The bright
+line that cameras draw along a border then does not stand out."""
 
 
 def blur(thumbnail: Thumbnail, plane: Array, *, sigma: float) -> Array:
@@ -76,11 +80,18 @@ def largest_along(
 
 
 @inline
-def three_along(planes: Array, c: int, y: int, x: int, dy: int, dx: int) -> tuple[int, int, int]:
+def level_or(planes: Array, c: int, y: int, x: int, outside: int) -> int:
+    return int(planes[c, y, x]) if planes[c, y, x] != 0 else int(outside)
+
+
+@inline
+def three_along(
+    planes: Array, c: int, y: int, x: int, dy: int, dx: int, outside: int
+) -> tuple[int, int, int]:
     return in_order(
-        white_if_outside(int(planes[c, y - dy, x - dx])),
-        white_if_outside(int(planes[c, y, x])),
-        white_if_outside(int(planes[c, y + dy, x + dx])),
+        level_or(planes, c, y - dy, x - dx, outside),
+        level_or(planes, c, y, x, outside),
+        level_or(planes, c, y + dy, x + dx, outside),
     )
 
 
@@ -99,9 +110,10 @@ def median_along(
     step = max(int(spacing * view_scale(tally) + 0.5), 1)
     dy, dx = down * step, across * step
     for c in sweep(3):
+        outside = min(int(colours[c, y, x]) + EDGE_LIFT, 255)
         level = median_of_nine(
-            three_along(colours, c, y - 3 * dy, x - 3 * dx, dy, dx),
-            three_along(colours, c, y, x, dy, dx),
-            three_along(colours, c, y + 3 * dy, x + 3 * dx, dy, dx),
+            three_along(colours, c, y - 3 * dy, x - 3 * dx, dy, dx, outside),
+            three_along(colours, c, y, x, dy, dx, outside),
+            three_along(colours, c, y + 3 * dy, x + 3 * dx, dy, dx, outside),
         )
         result[c, y, x] = level if in_view(levels, y, x) else 0

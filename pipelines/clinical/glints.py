@@ -14,13 +14,9 @@ from deglare.pipelines.clinical.thumbnail import (
     cell_colour,
     level_at,
     white_if_outside,
-    whiteness_at,
 )
 
-LEAST_EXCESS = 0.04
-"""Over the near background; less is the grain of a broad white thing, such as gauze."""
-
-SHARP = 0.445
+SHARP = 0.45
 """What a glint's height, its gain in the weakest channel and its whiteness must add up to."""
 GAIN_WEIGHT = 0.8
 MOST_GAIN = 0.15
@@ -29,7 +25,7 @@ CLIPPED_GAIN = 0.1
 WHITENESS_WEIGHT = 0.35
 LEAST_HEIGHT = 0.022
 
-NEAR_WHITE = 0.76
+NEAR_WHITE = 0.79
 STEEP = 0.515
 """A near-white glint may be twice as wide, if its height and half its whiteness add up to this."""
 ROUGHNESS_WEIGHT = 2.0
@@ -37,8 +33,8 @@ ROUGHNESS_WEIGHT = 2.0
 
 def find_glints(thumbnail: Thumbnail, background: Background, *, demand: float) -> Array:
     """1 on each glint. `demand` scales the evidence that is asked for."""
-    glints, near, usual = thumbnail.plane(), background.near, background.usual
-    thumbnail.run(mark_glints, thumbnail.levels, near, usual, background.roughness, demand, glints)
+    glints, usual = thumbnail.plane(), background.usual
+    thumbnail.run(mark_glints, thumbnail.levels, usual, background.roughness, demand, glints)
     return glints
 
 
@@ -65,7 +61,6 @@ def mark_glints(
     y: int,
     x: int,
     levels: Array,
-    near: Array,
     usual: Array,
     roughness: Array,
     demand: float,
@@ -81,4 +76,5 @@ def mark_glints(
     evidence = height + GAIN_WEIGHT * min(gain, MOST_GAIN) + WHITENESS_WEIGHT * peak
     sharp = (height > LEAST_HEIGHT) & (evidence > SHARP + doubt)
     steep = (mean > NEAR_WHITE) & (1.5 * mean - foot(levels, y, x, 4, 3) > STEEP + doubt)
-    glints[y, x] = (peak - whiteness_at(near, y, x) / 255 > LEAST_EXCESS) & (sharp | steep)
+    adds_light = max(r, g, b) + peak - mean > min(max(r0, g0, b0), CLIPPING) - 0.001
+    glints[y, x] = adds_light & (sharp | steep)

@@ -10,15 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from deglare.gpu.language import Array, atomic_add, inline, kernel
+from deglare.pipelines.clinical.background import Background
 from deglare.pipelines.clinical.domes import CLIPPED
-from deglare.pipelines.clinical.support import DOME, Support, is_supported
+from deglare.pipelines.clinical.filters import in_order, median_of_nine
+from deglare.pipelines.clinical.patches import DOME, wide_nearby
+from deglare.pipelines.clinical.support import Support, is_supported
 from deglare.pipelines.clinical.thumbnail import (
+    GREEN,
     PEAK,
     WHITENESS,
     Thumbnail,
     cell_colour,
     in_view,
     level_at,
+    peak_beside,
+    view_scale,
     whiteness_at,
 )
 from deglare.pipelines.frame import TINY
@@ -44,13 +50,21 @@ CANDIDATE_SHARE = 0.4
 LEEWAY = 0.3
 """The mixture may raise the score that glare needs by this share, and never lowers it."""
 ITERATIONS = 5
-OVER_TISSUE = 0.022
-OVER_NEAR = 0.04
-"""Off a dome, glare must also stand above the near background, or a glint takes its pale fold."""
+
+OVER_WIDE = 0.07
+"""Off a dome, glare must stand above any wide area beside it, or it takes that area's edge."""
+DIMMEST = 0.1
+PER_CLUTTER = 20.0
+DOME_PER_CLUTTER = 12.0
+AMID_CLUTTER = 0.85
+"""Dissected tissue, gauze and steel are full of dim, sharp specks. So the green that glare must
+reach rises with the roughness far around, from DIMMEST up to this."""
+CLUTTER_SPACING = 15.0
 LEAST_SEED = 20
 
 _STEPS = 16  # in the search for the boundary between labels
 _NEVER = 9.0
+_FINE = 1e6  # the median is of integers
 
 
 @dataclass(frozen=True)
@@ -61,7 +75,9 @@ class Labels:
     """There, the whiteness above which a pixel is glare."""
 
 
-def label_cells(thumbnail: Thumbnail, near: Array, support: Support, *, demand: float) -> Labels:
+def label_cells(
+    thumbnail: Thumbnail, background: Background, support: Support, *, demand: float
+) -> Labels:
     device, levels, tally = thumbnail.device, thumbnail.levels, thumbnail.tally
     needed = GLARE_SCORE * demand
     offsets, bins = thumbnail.plane(np.float32), thumbnail.plane(np.int16)
@@ -74,7 +90,7 @@ def label_cells(thumbnail: Thumbnail, near: Array, support: Support, *, demand: 
     )
     device.run(find_bounds, (1, BINS), mixture, needed, bounds, tally)
     labels = Labels(thumbnail.plane(), thumbnail.plane(np.float32))
-    scene = levels, near, support.tissue, support.cores
+    scene = levels, background.wide, background.roughness, support.tissue, support.cores
     thumbnail.run(label, *scene, offsets, bins, bounds, labels.seeds, labels.floor, tally)
     return labels
 
@@ -85,18 +101,12 @@ def score_slope() -> float:
     return 1.0 - PEAK_WEIGHT + BRIGHTNESS_WEIGHT
 
 
-@inline
-def peak_in_row(levels: Array, y: int, x: int) -> int:
-    return max(int(levels[PEAK, y, x - 1]), int(levels[PEAK, y, x]), int(levels[PEAK, y, x + 1]))
-
-
 @kernel(cost=2)
 def score_cells(
     y: int, x: int, levels: Array, tissue: Array, needed: float, offsets: Array, bins: Array
 ) -> None:
     """A candidate's bin is stored plus one, so that 0 is no candidate."""
-    above, below = peak_in_row(levels, y - 1, x), peak_in_row(levels, y + 1, x)
-    beside = float(max(above, peak_in_row(levels, y, x), below))
+    beside = float(peak_beside(levels, y, x))
     offset = (PEAK_WEIGHT * beside - float(whiteness_at(tissue, y, x))) / 255.0
     score = score_slope() * level_at(levels, PEAK, y, x) + offset
     r, g, b = cell_colour(levels, y, x)
@@ -136,12 +146,27 @@ def find_bounds(
         tally[GLARE_COMPONENTS] = components
 
 
+@inline
+def three_across(plane: Array, y: int, x: int, spacing: int) -> tuple[int, int, int]:
+    left, right = plane[y, x - spacing], plane[y, x + spacing]
+    return in_order(int(left * _FINE), int(plane[y, x] * _FINE), int(right * _FINE))
+
+
+@inline
+def clutter_at(roughness: Array, y: int, x: int, spacing: int) -> float:
+    """A median, so that one edge running past does not count."""
+    above = three_across(roughness, y - spacing, x, spacing)
+    below = three_across(roughness, y + spacing, x, spacing)
+    return median_of_nine(above, three_across(roughness, y, x, spacing), below) / _FINE
+
+
 @kernel(cost=2)
 def label(
     y: int,
     x: int,
     levels: Array,
-    near: Array,
+    wide: Array,
+    roughness: Array,
     tissue: Array,
     cores: Array,
     offsets: Array,
@@ -152,14 +177,19 @@ def label(
     tally: Array,
 ) -> None:
     if bins[y, x] != 0 and is_supported(cores, y, x):
-        under = whiteness_at(tissue, y, x)
         least = (bounds[(int(bins[y, x]) - 1) % BINS] - offsets[y, x]) / score_slope()
-        least = max(least, under / 255 + OVER_TISSUE)
-        if cores[y, x] != DOME:
-            least = max(least, min(whiteness_at(near, y, x) / 255 + OVER_NEAR, CLIPPED))
+        on_dome = cores[y, x] == DOME
+        if not on_dome:
+            least = max(least, min(wide_nearby(wide, y, x) / 255 + OVER_WIDE, CLIPPED))
+        clutter = clutter_at(roughness, y, x, int(CLUTTER_SPACING * view_scale(tally)))
+        green = min(
+            DIMMEST + (DOME_PER_CLUTTER if on_dome else PER_CLUTTER) * clutter, AMID_CLUTTER
+        )
+        own = int(levels[WHITENESS, y, x])
+        least = max(least, green - (int(levels[GREEN, y, x]) - own) / 255)
         if level_at(levels, PEAK, y, x) > least:
             floor[y, x] = least
-            seeds[y, x] = max(int(levels[WHITENESS, y, x]) - under, LEAST_SEED)
+            seeds[y, x] = max(own - whiteness_at(tissue, y, x), LEAST_SEED)
             return
     if level_at(levels, WHITENESS, y, x) > CLIPPED:
         atomic_add(tally, UNREPAIRED, 1)

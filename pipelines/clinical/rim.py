@@ -19,26 +19,29 @@ from deglare.pipelines.clinical.thumbnail import (
     pixels_of,
     whiteness_at,
 )
-from deglare.pipelines.clinical.view import BORDER_LEVEL
+from deglare.pipelines.clinical.view import BORDER_LEVEL, brightest
 from deglare.pipelines.frame import TINY, Colour, Frame, clamp, colour_at
 
 GLOW_SIGMA = 2.0
 """The glow is the glare's excess, in levels, blurred by this: what a skirt could hold."""
 FAINTEST_GLOW = 0.25
-CHANGE_PER_GLOW = 16.0
-ROUGHNESS_RESTRAINT = 90.0
+CHANGE_PER_GLOW = 30.0
+ROUGHNESS_RESTRAINT = 60.0
 """Rough tissue hides a skirt and has more to lose, so there the rim may change less."""
 
-LOOK_OUTWARDS = 2.5
-"""A skirt is whiter than what lies this many cells further from the glare."""
+LOOK_OUTWARDS = 2.0
+"""Skirt and halo are measured against what lies this many cells further from the glare."""
 MOST_RELIEF = 0.1
 SKIRT_RISE = 0.012
 SKIRT_DOUBT = 0.04
 """Divided by the glow, and added to the rise: the fainter the glow, the more is asked."""
+HALO_DEPTH = 0.015
+HALO_DOUBT = 0.2
+"""The same for the strongest channel's dip. Vessels dip in the others; a halo, or the grey that
+JPEG spreads from a highlight, in this one."""
+HALO_PER_ROUGHNESS = 0.8
 
-UNLIKE = 0.05
-HALO_DEPTH = 0.08
-HALO_DOUBT = 2.0
+UNLIKE = 0.03
 VIVID_CHROMA = 0.61
 VIVID_CONTRAST = 0.35
 """A colour this pure, and this far from the tissue's, was drawn: an arrow or an outline."""
@@ -65,27 +68,38 @@ def nearest_whole(value: float) -> int:
 
 
 @inline
-def skirt_floor(
+def tissue_range(
     levels: Array, tissue: Array, row: int, column: int, down: float, across: float
-) -> float:
-    """The background can be off by more than a skirt is high; a cell further out corrects it."""
+) -> tuple[float, float]:
+    """The most that tissue holds in its weakest channel, and the least in its strongest.
+
+    The background can be off by more than a skirt is high; a cell further out corrects it.
+    """
     y = row - nearest_whole(LOOK_OUTWARDS * down)
     x = column - nearest_whole(LOOK_OUTWARDS * across)
     relief = (int(levels[WHITENESS, y, x]) - whiteness_at(tissue, y, x)) / 255
-    floor = whiteness_at(tissue, row, column) / 255 + clamp(relief, -MOST_RELIEF, MOST_RELIEF)
-    return floor + SKIRT_RISE
+    weakest = whiteness_at(tissue, row, column) / 255 + clamp(relief, -MOST_RELIEF, MOST_RELIEF)
+    relief = (brightest(levels, y, x) - brightest(tissue, y, x)) / 255
+    strongest = brightest(tissue, row, column) / 255 + min(relief, 0.0)
+    return weakest + SKIRT_RISE, strongest - HALO_DEPTH
 
 
 @inline
 def allowance(
-    colour: Colour, tissue: Colour, nearness: int, rise: float, glow: float, limit: float
+    colour: Colour,
+    tissue: Colour,
+    nearness: int,
+    rise: float,
+    dip: float,
+    glow: float,
+    limit: float,
 ) -> float:
     """How much a pixel may change: 0 if it is tissue, and -1 if it is a drawn mark."""
     r, g, b = colour
     dr, dg, db = r - tissue[0], g - tissue[1], b - tissue[2]
     unlike = max(abs(dr), abs(dg), abs(db))
     skirt = rise * glow > SKIRT_DOUBT
-    halo = (-max(dr, dg, db) - HALO_DEPTH) * glow > HALO_DOUBT
+    halo = dip * glow > HALO_DOUBT
     beside = (nearness == TOUCHING) | ((nearness == TWO_AWAY) & (unlike > UNLIKE))
     drawn = (max(r, g, b) - min(r, g, b) > VIVID_CHROMA) & (unlike > VIVID_CONTRAST)
     change = 1.0 if beside else limit * glow if skirt | halo else 0.0
@@ -118,8 +132,9 @@ def mark_holes(
     across = (glow[row, column + 1] - glow[row, column - 1]) / float(2 * cell)
     corner = glow[row, column] - 0.5 * float(cell - 1) * (down + across)
     unit = 1.0 / (sqrt(down * down + across * across) + TINY)
-    floor = skirt_floor(levels, tissue, row, column, down * unit, across * unit)
-    # A pixel is judged by its neighbour on the glare's side, so that the hole ends past the skirt.
+    floor, ceiling = tissue_range(levels, tissue, row, column, down * unit, across * unit)
+    ceiling -= HALO_PER_ROUGHNESS * roughness[row, column]
+    # A pixel is judged by its neighbour on the glare's side, so that the hole ends past the rim.
     inwards = max(0.5 * float(cell), 1.0) * unit
     dy, dx = nearest_whole(inwards * down), nearest_whole(inwards * across)
     limit = CHANGE_PER_GLOW / 255.0 / (1.0 + ROUGHNESS_RESTRAINT * roughness[row, column])
@@ -132,8 +147,9 @@ def mark_holes(
             qy, qx = min(max(y + dy, 0), height - 1), min(max(x + dx, 0), width - 1)
             inner = colour_at(pixels, white, qy, qx)
             rise = min(inner[0], inner[1], inner[2]) - floor
+            dip = ceiling - min(max(r, g, b), max(inner[0], inner[1], inner[2]))
             here = max(corner + down * float(y - top) + across * float(x - left), 0.0)
-            change = allowance((r, g, b), under, int(nearness[y, x]), rise, here, limit)
+            change = allowance((r, g, b), under, int(nearness[y, x]), rise, dip, here, limit)
             role = int(roles[y, x])
             is_border = (role == IGNORED) & (max(r, g, b) * 255.0 < BORDER_LEVEL)
             keep_out = (change < 0.0) | is_border | (not is_tissue)

@@ -12,22 +12,21 @@ from deglare.gpu.language import Array, inline, kernel
 from deglare.pipelines.clinical.background import Background
 from deglare.pipelines.clinical.domes import Domes
 from deglare.pipelines.clinical.filters import largest_nearby
+from deglare.pipelines.clinical.patches import DOME, GLINT, STRUCTURE, judge_patches
 from deglare.pipelines.clinical.thumbnail import Thumbnail, whiteness_at
 
 DOME_REACH = 6.0
 STRONG_LIGHT = 0.14
 """Under a dimmer dome the tissue shows, so that light is subtracted and not filled over."""
 WEAK_LIGHT = 0.05
-CONTAMINATED = 0.1
+CONTAMINATED = 0.15
 """By how much the usual background must exceed the wide one to have risen with the dome."""
-
-GLINT, DOME = 1, 2
 
 
 @dataclass(frozen=True)
 class Support:
     cores: Array
-    """GLINT, DOME or 0."""
+    """GLINT, DOME, STRUCTURE or 0."""
     tissue: Array
     """The colour that each cell would have without glare."""
 
@@ -39,6 +38,7 @@ def find_support(
     support = Support(thumbnail.plane(), thumbnail.plane(np.uint8, 3))
     found, backgrounds = (glints, domes.light, summits), (background.usual, background.wide)
     thumbnail.run(mark_cores, *found, *backgrounds, demand, support.cores, support.tissue)
+    judge_patches(thumbnail, background.wide, support.cores)
     return support
 
 
@@ -50,10 +50,10 @@ def cores_in_row(cores: Array, y: int, x: int) -> int:
 
 @inline
 def is_supported(cores: Array, y: int, x: int) -> bool:
-    """Whether a core lies within two cells."""
+    """Whether a core lies within two cells, and no structure does."""
     above = cores_in_row(cores, y - 2, x) | cores_in_row(cores, y - 1, x)
     below = cores_in_row(cores, y + 1, x) | cores_in_row(cores, y + 2, x)
-    return (above | cores_in_row(cores, y, x) | below) != 0
+    return 0 < (above | cores_in_row(cores, y, x) | below) < STRUCTURE
 
 
 @kernel()

@@ -90,6 +90,18 @@ def whiteness_at(levels: Array, y: int, x: int) -> int:
 
 
 @inline
+def peak_in_row(levels: Array, y: int, x: int) -> int:
+    return max(int(levels[PEAK, y, x - 1]), int(levels[PEAK, y, x]), int(levels[PEAK, y, x + 1]))
+
+
+@inline
+def peak_beside(levels: Array, y: int, x: int) -> int:
+    """The whitest pixel in a cell and its eight neighbours."""
+    above, below = peak_in_row(levels, y - 1, x), peak_in_row(levels, y + 1, x)
+    return max(above, peak_in_row(levels, y, x), below)
+
+
+@inline
 def in_view(levels: Array, y: int, x: int) -> bool:
     return int(levels[PEAK, y, x]) != 0
 

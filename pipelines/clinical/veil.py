@@ -35,10 +35,10 @@ CLEAN_EXCESS = 0.02
 """A sample with this much glow, or this much linear light over the background, counts half."""
 PALE = 0.5
 """Where 3Λ - 1 is this, Eq. 5 and the excess count equally."""
-MOST_OVER_EXCESS = 1.1
+MOST_OVER_EXCESS = 1.2
 VEIL_GAIN = 1.08
 """The median and the interpolation both shave a dome."""
-STEEPEST = 0.08
+STEEPEST = 0.04
 """Linear light across three cells. On a steeper flank of glare, cells are too coarse for it."""
 FULL_GLOW = 4.0
 

@@ -19,6 +19,9 @@ from deglare.pipelines.mixture import (
 
 GLARE_COMPONENTS = 2
 MOST_ITERATIONS = 40
+WHITE, DIM_TISSUE = (0.05, 1.0), (0.6, 0.6)
+"""EM starts on the line between these saturations and values."""
+SPREAD = 0.1
 
 
 def label_glare(frame: Frame, candidates: Array) -> Array:
@@ -32,17 +35,11 @@ def label_glare(frame: Frame, candidates: Array) -> Array:
 
 
 def fit_candidates(frame: Frame, candidates: Array) -> Array:
-    """EM starts on the line from white to dim, saturated tissue."""
     device = frame.device
     histogram = empty_histogram(device)
     device.run(count_candidates, frame.shape, frame.pixels, frame.white, candidates, histogram)
     return fit_mixture(
-        device,
-        histogram,
-        first=(0.05, 1.0),
-        last=(0.6, 0.6),
-        spread=0.1,
-        iterations=MOST_ITERATIONS,
+        device, histogram, first=WHITE, last=DIM_TISSUE, spread=SPREAD, iterations=MOST_ITERATIONS
     )
 
 
