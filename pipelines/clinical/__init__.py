@@ -37,7 +37,10 @@ SENSITIVITY_RANGE = 1.6
 """Sensitivity 0 asks this many times the usual evidence, and 1 that much less."""
 RIM_TENSION = 4.0
 """What is left of a rim slopes up into its hole, and a slack fill would make that a ghost."""
+RIM_SWEEPS = 4, 6, 6, 4
 GIVEN_TENSION = 0.05
+GIVEN_SWEEPS = 6, 10, 8, 6, 4, 4, 4
+"""A caller's holes can be of any size, so more levels are relaxed."""
 
 
 class Clinical(Preset):
@@ -108,7 +111,7 @@ class Clinical(Preset):
 
     @step
     def filled(self) -> Array:
-        return fill_smoothly(self.frame, self.holes, tension=RIM_TENSION)
+        return fill_smoothly(self.frame, self.holes, tension=RIM_TENSION, sweeps=RIM_SWEEPS)
 
     @step
     def subtraction(self) -> Subtraction:
@@ -182,7 +185,7 @@ class ClinicalWithMask(Clinical):
 
     @step
     def filled(self) -> Array:
-        filled = fill_smoothly(self.frame, self.holes, tension=GIVEN_TENSION)
+        filled = fill_smoothly(self.frame, self.holes, tension=GIVEN_TENSION, sweeps=GIVEN_SWEEPS)
         paint_border(self.frame, self.view, self.mask, self.opened[1], filled)
         return filled
 

@@ -146,4 +146,5 @@ def clear_lines(
         run = run + 1 if int(counts[qy, x]) >= 2 * _STROKE else 0
         if max(height - 2, 3) <= run <= height + _PAD and not top <= qy <= y:
             start = line_end(ink, qy + 1 - run, qy, left, -1, height)
-            clear_box(levels, qy - run, qy + 1, start, line_end(ink, qy + 1 - run, qy, right, 1, height))
+            end = line_end(ink, qy + 1 - run, qy, right, 1, height)
+            clear_box(levels, qy - run, qy + 1, start, end)

@@ -10,15 +10,17 @@ from deglare.pipelines.clinical.holes import IGNORED
 from deglare.pipelines.clinical.light import encoded, lamp_colour, linear
 from deglare.pipelines.clinical.thumbnail import Thumbnail, interpolated
 from deglare.pipelines.clinical.veil import Veil
-from deglare.pipelines.frame import Frame, clamp, colour_at, store_colour
+from deglare.pipelines.frame import TINY, Frame, clamp, colour_at, store_colour
 
 CLIPPING_STARTS = 0.9
 FAINTEST_LIGHT = 0.002
 """Linear. Less is within the estimate's noise, and is left."""
 MOST_OF_WEAKEST = 0.9
-RIM_SHARE = 0.8
-STRONG_RIM = 0.35
+RIM_SHARE = 0.85
+STRONG_RIM = 0.3
 """Light over the tissue's own, beyond which an error in the lamp's colour outweighs the fill's."""
+FAINT_HALO = 0.15
+"""A pixel that lacks this share of the fill's strongest channel is halo, and takes the fill."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def subtract(
     veiled = (light > FAINTEST_LIGHT) & (int(roles[y, x]) > IGNORED) & (holes_only == 0)
     # Then, on a faint rim, the lamp's light in the amount by which the pixel exceeds the fill.
     faint = 1.0 - max(abs(r - r0), abs(g - g0), abs(b - b0)) / (STRONG_RIM * (r0 + g0 + b0 + 0.01))
-    rim = lean * unclipped * RIM_SHARE * max(faint, 0.0)
+    no_halo = 1.0 - (max(r0, g0, b0) - max(r, g, b)) / (FAINT_HALO * max(r0, g0, b0) + TINY)
+    rim = lean * unclipped * RIM_SHARE * clamp(min(faint, no_halo), 0.0, 1.0)
     light += rim * max(min(r, g, b) - min(r0, g0, b0), 0.0)
     # The fill has the rest.
     lean -= rim

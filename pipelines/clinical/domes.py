@@ -16,6 +16,7 @@ from deglare.pipelines.clinical.thumbnail import (
     Thumbnail,
     cell_colour,
     level_at,
+    peak_beside,
     view_scale,
     whiteness_at,
 )
@@ -150,12 +151,12 @@ def mark_domes(
 
     added = clamp(added_light(levels, wide, tally, y, x), 0.0, 0.99)
     r, g, _ = cell_colour(levels, y, x)
-    gain = min(height, g - level_at(wide, GREEN, y, x) + BLEACHED_HEIGHT - 0.1)
-    clipped = ((own > CLIPPED) & (height > 0.04)) | (
-        (min(r, g) > BLEACHED) & (gain > BLEACHED_HEIGHT)
-    )
+    bleached = (min(r, g) > BLEACHED) & (g > level_at(wide, GREEN, y, x) + 0.1)
+    clipped = ((own > CLIPPED) & (height > 0.04)) | (bleached & (height > BLEACHED_HEIGHT))
     amount = CLIPPED_LIGHT if clipped else int(added * 255.0)
-    is_sheen = domed & (own <= CLIPPED) & (added > DIMMEST_SHEEN * demand)
+    is_sheen = (
+        domed & (peak_beside(levels, y, x) / 255 <= CLIPPED) & (added > DIMMEST_SHEEN * demand)
+    )
     light[y, x] = amount
     tops[y, x] = amount if (fall > CLIPPED_FALL if clipped else domed) else 0
     sheen[y, x] = int(min(added, SHEEN_VOTE) * 255.0) if is_sheen else 0

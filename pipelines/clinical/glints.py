@@ -16,7 +16,7 @@ from deglare.pipelines.clinical.thumbnail import (
     white_if_outside,
 )
 
-SHARP = 0.45
+SHARP = 0.475
 """What a glint's height, its gain in the weakest channel and its whiteness must add up to."""
 GAIN_WEIGHT = 0.8
 MOST_GAIN = 0.15
@@ -29,6 +29,11 @@ NEAR_WHITE = 0.79
 STEEP = 0.515
 """A near-white glint may be twice as wide, if its height and half its whiteness add up to this."""
 ROUGHNESS_WEIGHT = 2.0
+
+WHITE_GAIN = 0.78
+LEAST_GAIN = 0.15
+LEAST_FALL = 0.15
+"""So may a dim one that falls this far and gains this much light, about equally in all channels."""
 
 
 def find_glints(thumbnail: Thumbnail, background: Background, *, demand: float) -> Array:
@@ -75,6 +80,10 @@ def mark_glints(
     gain = min(r - r0 if r < CLIPPING else CLIPPED_GAIN, g - g0, b - b0) + peak - mean
     evidence = height + GAIN_WEIGHT * min(gain, MOST_GAIN) + WHITENESS_WEIGHT * peak
     sharp = (height > LEAST_HEIGHT) & (evidence > SHARP + doubt)
-    steep = (mean > NEAR_WHITE) & (1.5 * mean - foot(levels, y, x, 4, 3) > STEEP + doubt)
+    fall = mean - foot(levels, y, x, 4, 3)
+    steep = (mean > NEAR_WHITE) & (fall + 0.5 * mean > STEEP + doubt)
+    dr, dg, db = r * r - r0 * r0, g * g - g0 * g0, b * b - b0 * b0  # nearly linear
+    is_white = min(dr, dg, db) > max(WHITE_GAIN * max(dr, dg, db), LEAST_GAIN)
+    steep |= is_white & (fall > LEAST_FALL + doubt)
     adds_light = max(r, g, b) + peak - mean > min(max(r0, g0, b0), CLIPPING) - 0.001
     glints[y, x] = adds_light & (sharp | steep)

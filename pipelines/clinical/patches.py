@@ -32,11 +32,15 @@ DIM_BULK = 2
 JOINT_BULK = 15
 """What a dim cell counts for, and one that joins a wide white area."""
 JOINT_REACH = 3
+PLAQUE_AREA = 8
+PLAQUE_GREEN = 224
+"""A patch with fewer than one core in this many cells, and no green above this, is a plaque whose
+tips happen to be sharp."""
 LEAST_TOP = 50
 PLATEAU = 0.7
 """A highlight is completed down to this share of its top's height."""
 
-_AREA, _JOINTS, _BULK, _BRIGHT_CORES, _TOP, _ENTRIES = range(6)
+_AREA, _JOINTS, _BULK, _BRIGHT_CORES, _CORES, _TOP, _TOP_GREEN, _ENTRIES = range(8)
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def find_patches(thumbnail: Thumbnail, wide: Array) -> Patches:
 
 
 def judge_patches(thumbnail: Thumbnail, wide: Array, cores: Array) -> None:
-    """Mark large patches in `cores` as STRUCTURE, and complete those that hold a bright core."""
+    """In `cores`, mark what is no highlight as STRUCTURE, and complete the bright highlights."""
     patches = find_patches(thumbnail, wide)
     scene = thumbnail.levels, wide, patches.parents, patches.sums, cores
     thumbnail.run(weigh_patches, *scene)
@@ -129,7 +133,9 @@ def weigh_patches(
     atomic_add(sums, first + _JOINTS, int(is_joint))
     atomic_add(sums, first + _BULK, JOINT_BULK if is_joint else 1 if is_bright else DIM_BULK)
     atomic_add(sums, first + _BRIGHT_CORES, int(is_bright and cores[y, x] != 0))
+    atomic_add(sums, first + _CORES, int(cores[y, x] != 0))
     atomic_max(sums, first + _TOP, own)
+    atomic_max(sums, first + _TOP_GREEN, int(levels[GREEN, y, x]))
 
 
 @kernel(cost=2)
@@ -146,14 +152,14 @@ def mark_patches(
     first = _ENTRIES * int(parents[y * levels.shape[2] + x])
     if first == 0:
         return
+    area, under = int(sums[first + _AREA]), whiteness_at(wide, y, x)
     is_large = float(sums[first + _BULK]) > LARGEST_PATCH * view_scale(tally) * view_scale(tally)
-    under = whiteness_at(wide, y, x)
+    is_fringe = 2 * sums[first + _JOINTS] > area
+    is_flat = area > PLAQUE_AREA * max(int(sums[first + _CORES]), 1)
+    is_plaque = is_flat and sums[first + _TOP_GREEN] <= PLAQUE_GREEN
     height, top = int(levels[WHITENESS, y, x]) - under, int(sums[first + _TOP]) - under
-    if is_large or 2 * sums[first + _JOINTS] > sums[first + _AREA]:
+    is_high = top > LEAST_TOP and height > int(PLATEAU * float(top) + 0.05)
+    if is_large or is_fringe or is_plaque:
         cores[y, x] = STRUCTURE
-    elif (
-        sums[first + _BRIGHT_CORES] > 0
-        and top > LEAST_TOP
-        and height > int(PLATEAU * float(top) + 0.05)
-    ):
+    elif is_high and sums[first + _BRIGHT_CORES] > 0:
         cores[y, x] = DOME

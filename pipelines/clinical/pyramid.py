@@ -7,7 +7,7 @@ from deglare.gpu.language import Array, inline, kernel
 from deglare.pipelines.clinical.holes import STENCIL_REACH, Holes
 from deglare.pipelines.frame import Colour, Frame, colour_at
 
-TOP_SIZE = 32
+TOP_SIZE = 16
 NOTHING_KNOWN = -8.0
 """The colour that spreads when there is no known pixel at all; no real fill strays so far."""
 PAD = STENCIL_REACH

@@ -32,14 +32,17 @@ ROUGHNESS_RESTRAINT = 60.0
 LOOK_OUTWARDS = 2.0
 """Skirt and halo are measured against what lies this many cells further from the glare."""
 MOST_RELIEF = 0.1
-SKIRT_RISE = 0.012
-SKIRT_DOUBT = 0.04
+MOST_SHADING = 0.45
+"""Shading lifts the weakest channel by its share of the strongest's gain; a skirt lifts it more."""
+SKIRT_RISE = 0.009
+SKIRT_DOUBT = 0.03
 """Divided by the glow, and added to the rise: the fainter the glow, the more is asked."""
 HALO_DEPTH = 0.015
 HALO_DOUBT = 0.2
 """The same for the strongest channel's dip. Vessels dip in the others; a halo, or the grey that
 JPEG spreads from a highlight, in this one."""
 HALO_PER_ROUGHNESS = 0.8
+DEEPEST_SHADE = 0.2
 
 UNLIKE = 0.03
 VIVID_CHROMA = 0.61
@@ -71,7 +74,7 @@ def nearest_whole(value: float) -> int:
 def tissue_range(
     levels: Array, tissue: Array, row: int, column: int, down: float, across: float
 ) -> tuple[float, float]:
-    """The most that tissue holds in its weakest channel, and the least in its strongest.
+    """The tissue's weakest and strongest channel.
 
     The background can be off by more than a skirt is high; a cell further out corrects it.
     """
@@ -79,9 +82,8 @@ def tissue_range(
     x = column - nearest_whole(LOOK_OUTWARDS * across)
     relief = (int(levels[WHITENESS, y, x]) - whiteness_at(tissue, y, x)) / 255
     weakest = whiteness_at(tissue, row, column) / 255 + clamp(relief, -MOST_RELIEF, MOST_RELIEF)
-    relief = (brightest(levels, y, x) - brightest(tissue, y, x)) / 255
-    strongest = brightest(tissue, row, column) / 255 + min(relief, 0.0)
-    return weakest + SKIRT_RISE, strongest - HALO_DEPTH
+    strongest = brightest(tissue, row, column) + brightest(levels, y, x) - brightest(tissue, y, x)
+    return weakest, strongest / 255
 
 
 @inline
@@ -132,8 +134,11 @@ def mark_holes(
     across = (glow[row, column + 1] - glow[row, column - 1]) / float(2 * cell)
     corner = glow[row, column] - 0.5 * float(cell - 1) * (down + across)
     unit = 1.0 / (sqrt(down * down + across * across) + TINY)
-    floor, ceiling = tissue_range(levels, tissue, row, column, down * unit, across * unit)
-    ceiling -= HALO_PER_ROUGHNESS * roughness[row, column]
+    weakest, strongest = tissue_range(levels, tissue, row, column, down * unit, across * unit)
+    shading = min(weakest / max(strongest, 0.01), MOST_SHADING)
+    usual = brightest(tissue, row, column) / 255
+    halo_level = clamp(strongest, usual - DEEPEST_SHADE, usual)  # the cell further out may be halo
+    halo_level -= HALO_DEPTH + HALO_PER_ROUGHNESS * roughness[row, column]
     # A pixel is judged by its neighbour on the glare's side, so that the hole ends past the rim.
     inwards = max(0.5 * float(cell), 1.0) * unit
     dy, dx = nearest_whole(inwards * down), nearest_whole(inwards * across)
@@ -146,8 +151,9 @@ def mark_holes(
             r, g, b = colour_at(pixels, white, y, x)
             qy, qx = min(max(y + dy, 0), height - 1), min(max(x + dx, 0), width - 1)
             inner = colour_at(pixels, white, qy, qx)
-            rise = min(inner[0], inner[1], inner[2]) - floor
-            dip = ceiling - min(max(r, g, b), max(inner[0], inner[1], inner[2]))
+            low, high = min(inner[0], inner[1], inner[2]), max(inner[0], inner[1], inner[2])
+            rise = low - weakest - shading * (high - strongest) - SKIRT_RISE
+            dip = halo_level - min(max(r, g, b), high)
             here = max(corner + down * float(y - top) + across * float(x - left), 0.0)
             change = allowance((r, g, b), under, int(nearness[y, x]), rise, dip, here, limit)
             role = int(roles[y, x])

@@ -22,12 +22,11 @@ from deglare.pipelines.clinical.pyramid import (
 )
 from deglare.pipelines.frame import TINY, Frame, colour_at, store_colour
 
-SWEEPS = (4, 6, 6, 4, 2)
-"""Per level, finest first. Even, so that the result lands in the buffer that it started from."""
 
-
-def fill_smoothly(frame: Frame, holes: Holes, *, tension: float) -> Array:
+def fill_smoothly(frame: Frame, holes: Holes, *, tension: float, sweeps: tuple[int, ...]) -> Array:
     """`tension` flattens the surface, so that it carries the edge's slope less far.
+
+    `sweeps` are per level, finest first, and even: the result lands in the buffer it started from.
 
     With no known pixel at all there is nothing to fill from, and the frame stays as it is.
     """
@@ -37,8 +36,8 @@ def fill_smoothly(frame: Frame, holes: Holes, *, tension: float) -> Array:
     steps = list(enumerate(pairwise([finest, *build_pyramid(frame, holes)])))
     for depth, (level, coarse) in reversed(steps):
         device.run(enlarge, level.over, coarse.colours, level.weights, level.colours)
-        if depth < len(SWEEPS):
-            _relax(device, level, sweeps=SWEEPS[depth], tension=tension)
+        if depth < len(sweeps):
+            _relax(device, level, sweeps=sweeps[depth], tension=tension)
     filled = device.copy(pixels)
     device.run(store_holes, holes.tiles, pixels, white, finest.colours, holes.roles, filled)
     return filled
