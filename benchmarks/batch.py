@@ -1,6 +1,6 @@
 """Times `deglare run` on generated JPEG frames, against the rate that its three stages allow.
 
-    python benchmarks/batch.py [--frames 1000] [--size 1920x1080] [--device cpu] [--folder DIR]
+    python -m benchmarks.batch [--frames 1000] [--size 1920x1080] [--device cpu] [--folder DIR]
 
 The ceiling is the number of cores over the CPU time that a frame takes to decode, compute and
 encode, or on a GPU one frame for each compute time if that is lower. The run is timed as a whole
@@ -18,6 +18,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.servers import DEGLARE
 from deglare.app import job
 from deglare.app.files import Picture
 from deglare.app.files.writers.jpeg import write_jpeg
@@ -52,10 +53,9 @@ def stage_seconds(scenes: list[bytes], device: Device) -> tuple[dict[str, float]
 
 
 def run_seconds(folder: Path, device: str) -> float:
-    command = [sys.executable, "-c", "from deglare.app.cli import main; main()", "run"]
     start = time.perf_counter()
     subprocess.run(
-        [*command, folder / "in", "--out", folder / "out", "--device", device], check=True
+        [*DEGLARE, "run", folder / "in", "--out", folder / "out", "--device", device], check=True
     )
     return time.perf_counter() - start
 

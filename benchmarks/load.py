@@ -1,6 +1,6 @@
 """Checks that the service stays correct and bounded under load. Linux only.
 
-    uv run python benchmarks/load.py [--requests 10000] [--clients 200] [--seconds 600]
+    python -m benchmarks.load [--requests 10000] [--clients 200] [--seconds 600]
 
 It starts its own `deglare serve` on loopback, prints a table, and exits with 1 if a check fails.
 """
@@ -10,16 +10,12 @@ import asyncio
 import hashlib
 import itertools
 import json
-import os
-import socket
 import struct
-import subprocess
 import sys
 import time
 import zlib
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
 from statistics import median
@@ -27,9 +23,9 @@ from typing import Any, NamedTuple
 
 import httpx
 import numpy as np
-import psutil
 from PIL import Image
 
+from benchmarks.servers import Service, serving
 from deglare.pipelines.phantom import phantom
 
 MB = 1_000_000
@@ -48,15 +44,6 @@ class Job:
     path: str
     body: dict[str, Any] = field(repr=False)
     status: int = 200
-
-
-@dataclass(frozen=True)
-class Service:
-    url: str
-    process: psutil.Process
-
-    def client(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(base_url=self.url, timeout=None, trust_env=False, verify=False)
 
 
 def encode(pixels: np.ndarray, format: str) -> bytes:
@@ -95,30 +82,6 @@ def fingerprint(reply: httpx.Response) -> tuple[int, str]:
     if reply.headers["content-type"].endswith("json"):
         content = json.dumps(reply.json() | {"timings_ms": None, "request_id": None}).encode()
     return reply.status_code, hashlib.sha256(content).hexdigest()
-
-
-@asynccontextmanager
-async def serving(*, memory_cap: int | None = None, **settings: object) -> AsyncIterator[Service]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    command = [sys.executable, "-c", "from deglare.app.cli import main; main()", "serve"]
-    command += ["--host", "127.0.0.1", "--port", str(port)]
-    settings |= {"log_level": "warning", "api_keys": ""}
-    env = os.environ | {f"DEGLARE_{name.upper()}": str(value) for name, value in settings.items()}
-    with subprocess.Popen(command, env=env) as process:
-        try:
-            service = Service(f"http://127.0.0.1:{port}", psutil.Process(process.pid))
-            if memory_cap:
-                service.process.rlimit(psutil.RLIMIT_DATA, (memory_cap, memory_cap))
-            async with service.client() as client:
-                while process.poll() is None:
-                    with suppress(httpx.TransportError):
-                        if (await client.get("/readyz")).is_success:
-                            break
-                    await asyncio.sleep(0.1)
-            yield service
-        finally:
-            process.kill()
 
 
 async def replay(
@@ -188,8 +151,8 @@ async def check_endurance(service: Service, *, requests: int) -> list[Finding]:
     ]
 
 
-async def check_gigapixel() -> Finding:
-    async with serving(memory_cap=MEMORY_CAP, device="cpu") as service, service.client() as client:
+async def check_gigapixel(service: Service) -> Finding:
+    async with service.client() as client:
         before, started = service.process.memory_info().rss, time.monotonic()
         refused = await client.post("/v1/filled", content=claiming(40_000, 25_000))
         in_time = time.monotonic() - started < 1
@@ -205,10 +168,11 @@ async def check_gigapixel() -> Finding:
 
 async def check_all(*, clients: int, requests: int, seconds: float) -> list[Finding]:
     async with asyncio.timeout(seconds):
-        async with serving() as service:
+        with serving() as service:
             findings = await check_endurance(service, requests=requests)
             findings += await check_crowd(service, clients=clients)
-        return [*findings, await check_gigapixel()]
+        with serving(memory_cap=MEMORY_CAP, device="cpu") as service:
+            return [*findings, await check_gigapixel(service)]
 
 
 def main() -> None:

@@ -91,7 +91,7 @@ def _atomic(operation: str) -> Any:
     return update
 
 
-atomic_add, atomic_max = _atomic("add"), _atomic("max")
+atomic_add, atomic_max, atomic_min = _atomic("add"), _atomic("max"), _atomic("min")
 
 
 @intrinsic

@@ -67,8 +67,13 @@ def atomic_add(array: Array, index: int, value: int) -> None:
     array[index] += value
 
 
-def atomic_max(array: Array, index: int, value: int) -> int:
-    """Raise one element of a 1-D int32 array to at least `value`, and return what it was."""
+def atomic_max(array: Array, index: int, value: int) -> None:
+    """Raise one element of a 1-D int32 array to at least `value`."""
+    array[index] = max(array[index], value)
+
+
+def atomic_min(array: Array, index: int, value: int) -> int:
+    """Lower one element of a 1-D int32 array to at most `value`, and return what it was."""
     before = int(array[index])
-    array[index] = max(before, value)
+    array[index] = min(before, value)
     return before

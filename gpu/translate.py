@@ -24,6 +24,7 @@ PRIMITIVES: dict[Any, str] = {
     language.sweep: "sweep",
     language.atomic_add: "atomic_add",
     language.atomic_max: "atomic_max",
+    language.atomic_min: "atomic_min",
 }
 
 

@@ -89,6 +89,8 @@ def _exercise(device: Device) -> Iterator[Result]:
             run = partial(process, image, preset=preset, outputs=OUTPUTS, device=device)
             yield run()
             yield run(mask=scene.mask, opaque=opaque)
+    strip = np.tile(scene.image[32:64], (1, 9, 1))  # wide enough to be shrunk
+    yield process(strip, outputs=OUTPUTS, device=device)
 
 
 def _cause(error: Exception) -> str:

@@ -21,7 +21,7 @@ class Stamp(NamedTuple):
 class Summary(BaseModel, frozen=True):
     """An input's figures in the report. Shares are means over its frames."""
 
-    glare_fraction: float
+    glare_fraction: float | None
     repaired_fraction: float | None
     width: int
     height: int

@@ -22,7 +22,7 @@ from deglare.app.batch.records import Product, Record, Stamp, Summary, Written
 from deglare.app.files import TooLargeError, check_size, probe
 from deglare.app.files.dicom.marking import is_own_output
 from deglare.app.files.formats import identify
-from deglare.app.service.admission import memory_needed
+from deglare.app.memory import memory_needed
 from deglare.app.settings import MEGA
 from deglare.gpu.errors import DeglareError, DeviceError, DeviceMemoryError
 from deglare.pipelines.devices import choose_device

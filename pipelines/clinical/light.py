@@ -11,7 +11,7 @@ GAMMA = 2.2
 CLIPPING = 0.94
 """Above this a channel no longer follows the light: video and JPEG seldom reach full scale."""
 
-WHITE_WEIGHT = 1000.0
+WHITE_WEIGHT = 500.0
 """Cameras are white-balanced, so white has a say before any highlight is counted."""
 GLINT_WEIGHT = 50.0
 SHEEN_WEIGHT = 5000.0

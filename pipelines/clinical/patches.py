@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deglare.gpu.language import Array, atomic_add, atomic_max, inline, kernel
+from deglare.gpu.language import Array, atomic_add, atomic_max, atomic_min, inline, kernel
 from deglare.pipelines.clinical.thumbnail import (
     GREEN,
     WHITENESS,
@@ -94,13 +94,13 @@ def root_of(parents: Array, index: int) -> int:
 
 @inline
 def unite(parents: Array, a: int, b: int) -> None:
-    """Without locks. A patch's root ends up as its last cell, in whatever order threads run."""
+    """Without locks. A patch's root ends up as its first cell, in whatever order threads run."""
     one, other = int(a), int(b)
     while one != other:
         first, second = root_of(parents, one), root_of(parents, other)
-        low, other = min(first, second), max(first, second)
-        displaced = int(atomic_max(parents, low, other))
-        one = other if displaced == low else displaced  # another thread was first: join its tree
+        later, other = max(first, second), min(first, second)
+        displaced = int(atomic_min(parents, later, other))
+        one = other if displaced == later else displaced  # another thread was first: join its tree
 
 
 @kernel(cost=2)

@@ -61,8 +61,10 @@ def shrink(frame: Frame, pixels: Array, cell: int) -> Array:
     """RED to PEAK of every cell, with no margin. Rows go first: that pass sees every pixel."""
     device, cells = frame.device, cells_across(frame.shape, cell, cell)
     rows = device.empty((4, cells[0], frame.shape[1]), np.uint8)
-    levels = device.empty((4, *cells), np.uint8)
     device.run(merge_rows, rows.shape[1:], pixels, frame.white, cell, rows)
+    if cell == 1:
+        return rows
+    levels = device.empty((4, *cells), np.uint8)
     device.run(merge_columns, cells, rows, cell, levels)
     return levels
 

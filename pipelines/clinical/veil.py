@@ -20,7 +20,7 @@ from deglare.pipelines.chromaticity import (
 from deglare.pipelines.clinical.filters import in_order, median_of_nine
 from deglare.pipelines.clinical.light import balanced, lamp_colour, linear
 from deglare.pipelines.clinical.thumbnail import Thumbnail, cell_colour, in_view, pixels_of
-from deglare.pipelines.frame import clamp, within
+from deglare.pipelines.frame import clamp
 from deglare.pipelines.tiles import activate, no_tiles
 
 SHEEN_SIGMA = 4.0
@@ -60,8 +60,8 @@ def estimate_veil(
     device, levels, tally = thumbnail.device, thumbnail.levels, thumbnail.tally
     hazy = no_tiles(device, thumbnail.tiles.shape)
     thumbnail.run(find_haze, haze, thumbnail.cell, hazy.active, pixel_tiles.active)
-    guide = device.empty(guide_shape(hazy.shape))
-    device.run(describe_cells, guide.shape[1:], levels, tissue, glow, tally, guide)
+    guide = device.zeros(guide_shape(hazy.shape))
+    thumbnail.run(describe_cells, levels, tissue, glow, tally, guide)
     lambda_max = estimate_lambda_max(device, guide, hazy, reach=SAMPLE_REACH, samples=SAMPLES)
     raw = thumbnail.plane(np.int16)
     device.run(measure_light, hazy, levels, tissue, lambda_max, tally, raw)
@@ -83,17 +83,14 @@ def find_haze(y: int, x: int, haze: Array, cell: int, hazy: Array, pixel_tiles: 
 def describe_cells(
     y: int, x: int, levels: Array, tissue: Array, glow: Array, tally: Array, guide: Array
 ) -> None:
-    colour, trust = (0.0, 0.0, 0.0), 0.0
-    if within(glow, y - 1, x - 1) and in_view(levels, y - 1, x - 1):
-        lamp = lamp_colour(tally)
-        r, g, b = balanced(linear(cell_colour(levels, y - 1, x - 1)), lamp)
-        r0, g0, b0 = balanced(linear(cell_colour(tissue, y - 1, x - 1)), lamp)
-        unit = 1.0 / (max(r0, g0, b0) + 0.001)  # so that a dark cell's hue does not pass for noise
-        colour = r * unit, g * unit, b * unit
-        excess = max(min(r, g, b) - min(r0, g0, b0), 0.0)
-        doubt = glow[y - 1, x - 1] / CLEAN_GLOW + excess / CLEAN_EXCESS
-        trust = 1.0 / (1.0 + doubt * doubt * doubt * doubt)
-    store_guide(guide, y, x, colour, trust)
+    lamp = lamp_colour(tally)
+    r, g, b = balanced(linear(cell_colour(levels, y, x)), lamp)
+    r0, g0, b0 = balanced(linear(cell_colour(tissue, y, x)), lamp)
+    unit = 1.0 / (max(r0, g0, b0) + 0.001)  # so that a dark cell's hue does not pass for noise
+    excess = max(min(r, g, b) - min(r0, g0, b0), 0.0)
+    doubt = glow[y, x] / CLEAN_GLOW + excess / CLEAN_EXCESS
+    trust = float(int(in_view(levels, y, x))) / (1.0 + doubt * doubt * doubt * doubt)
+    store_guide(guide, y + 1, x + 1, (r * unit, g * unit, b * unit), trust)
 
 
 @kernel(cost=4)

@@ -16,7 +16,6 @@ from deglare.pipelines.clinical.thumbnail import (
     Thumbnail,
     cell_size,
     shrink,
-    whiteness_at,
     with_margin,
 )
 from deglare.pipelines.frame import Frame
@@ -107,9 +106,13 @@ def find_spans(_: int, line: int, levels: Array, rows: Array, columns: Array) ->
 def keep_view(y: int, x: int, whole: Array, rows: Array, columns: Array, levels: Array) -> None:
     """Pure black is left out too: it is transparent, or drawn."""
     inside = int(spanned(rows, columns, y, x) & (brightest(whole, y, x) > 0))
-    for channel in range(PEAK + 1):
-        levels[channel, y + MARGIN, x + MARGIN] = inside * max(int(whole[channel, y, x]), 1)
-    levels[WHITENESS, y + MARGIN, x + MARGIN] = inside * max(whiteness_at(whole, y, x), 1)
+    r, g, b = int(whole[RED, y, x]), int(whole[GREEN, y, x]), int(whole[BLUE, y, x])
+    row, column = y + MARGIN, x + MARGIN
+    levels[RED, row, column] = inside * max(r, 1)
+    levels[GREEN, row, column] = inside * max(g, 1)
+    levels[BLUE, row, column] = inside * max(b, 1)
+    levels[PEAK, row, column] = inside * max(int(whole[PEAK, y, x]), 1)
+    levels[WHITENESS, row, column] = inside * max(min(r, g, b), 1)
 
 
 @kernel(cost=20)

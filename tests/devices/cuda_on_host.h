@@ -41,6 +41,13 @@ T atomicMax(T* target, T value) {
   return old;
 }
 
+template <class T>
+T atomicMin(T* target, T value) {
+  T old = *target;
+  *target = min(old, value);
+  return old;
+}
+
 struct Outcome {
   long long bytes;  // of array elements read or written
   char fault[120];

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from deglare.gpu.device import TILE_HEIGHT, TILE_WIDTH, Tiles
-from deglare.gpu.language import atomic_add, atomic_max, inline, kernel, sweep
+from deglare.gpu.language import atomic_add, atomic_max, atomic_min, inline, kernel, sweep
 
 TENTH = 0.1
 BELOW = -3
@@ -158,11 +158,12 @@ def test_launches_from_many_threads_keep_apart(device):
 def tallies(y, x, out):
     atomic_add(out, 0, 3)
     atomic_max(out, 1, y * x)
+    atomic_min(out, 2, -y - x)
 
 
 def test_atomics_lose_nothing(device):
-    found = computed(device, tallies, shape=(2,), dtype=np.int32, over=(1001, 501))
-    assert found.tolist() == [3 * 1001 * 501, 1000 * 500]
+    found = computed(device, tallies, shape=(3,), dtype=np.int32, over=(1001, 501))
+    assert found.tolist() == [3 * 1001 * 501, 1000 * 500, -1500]
 
 
 @kernel(cost=1000)

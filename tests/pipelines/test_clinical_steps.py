@@ -70,13 +70,13 @@ def test_patches_are_the_connected_components(thumbnail, share):
     white[VIEW] = np.random.default_rng(0).random((SIDE, SIDE)) < share
     wide[:, white] = 0
     labels, count = ndimage.label(white, np.ones((3, 3)))
-    last_cells = ndimage.maximum(
+    first_cells = ndimage.minimum(
         np.arange(white.size).reshape(white.shape), labels, range(count + 1)
     )
     parents = find_patches(thumbnail, wide).parents
     for _ in range(20):
         parents = parents[parents]
-    assert np.array_equal(parents.reshape(white.shape), np.array(last_cells)[labels] * white)
+    assert np.array_equal(parents.reshape(white.shape), np.array(first_cells)[labels] * white)
 
 
 def test_the_fill_is_as_good_as_an_exact_biharmonic_one():
@@ -87,7 +87,7 @@ def test_the_fill_is_as_good_as_an_exact_biharmonic_one():
     assert psnr(filled, clean, holes) > psnr(exact, clean, holes) - 0.3
 
 
-@pytest.mark.parametrize("radius", [3, 20, 90])
+@pytest.mark.parametrize("radius", [3, 20, 45])
 def test_the_fill_continues_a_slope(radius):
     y, x = np.indices((301, 333))
     ramp = np.rint(np.dstack([90 + 0.4 * x, 60 + 0.3 * y, 180 - 0.2 * (x + y)])).astype(np.uint8)

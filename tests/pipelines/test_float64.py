@@ -80,4 +80,5 @@ def test_every_kernel_matches_its_source_in_float64(busy_scene):
         result = process(busy_scene, preset=preset, outputs=OUTPUTS, device=device)
         assert result.mask.any()
         process(busy_scene, preset=preset, mask=mask, opaque=opaque, device=device)
+    process(np.tile(busy_scene[28:32], (1, 14, 1)), outputs=["mask"], device=device)  # is shrunk
     assert {kernel.name for kernel in every_kernel() - device.checks.keys()} == set()

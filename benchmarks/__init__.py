@@ -1,0 +1,1 @@
+"""Times deglare beside its peers. `python -m benchmarks --help` lists the sections."""

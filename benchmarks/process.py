@@ -1,0 +1,45 @@
+"""`deglare.process` beside the recipe."""
+
+from functools import partial
+
+from benchmarks.frames import Frames
+from benchmarks.recipe import recipe
+from benchmarks.results import Row, Tables
+from benchmarks.timing import mean_milliseconds
+from deglare import process
+from deglare.gpu.device import Device
+from deglare.pipelines.options import OUTPUTS, PRESETS
+
+
+def measure(device: Device, frames: Frames) -> Tables:
+    run = partial(process, device=device)
+    by_set: list[Row] = []
+    for name, images in frames.sets():
+        peer, three = mean_milliseconds(recipe, images), mean_milliseconds(run, images)
+        filled = mean_milliseconds(partial(run, outputs=["filled"]), images)
+        row: Row = {
+            "Frames": name,
+            "Recipe, ms": peer,
+            "Three outputs, ms": three,
+            "× recipe": three / peer,
+            "`filled`, ms": filled,
+            "`filled` × recipe": filled / peer,
+            "ns a pixel": three * 1e6 / (images[0].size / 3),
+        }
+        if device.name == "cuda":
+            resident = [device.upload(image) for image in images]
+            row["Three, already on the GPU, ms"] = mean_milliseconds(run, resident)
+        by_set.append(row)
+
+    by_output: list[Row] = []
+    for size in ("384x288", "1080p"):
+        name, images = frames.typical(size)
+        for preset in PRESETS:
+            row = {"Frames": name, "Preset": preset}
+            for output in OUTPUTS:
+                alone = partial(run, preset=preset, outputs=[output])
+                row[f"`{output}`"] = mean_milliseconds(alone, images)
+            by_output.append(
+                row | {"Three": mean_milliseconds(partial(run, preset=preset), images)}
+            )
+    return {"process": by_set, "outputs": by_output}

@@ -1,0 +1,12 @@
+"""What users would write instead: a threshold, a dilation and Telea's fill. No diffuse image."""
+
+import cv2
+
+from benchmarks.frames import Image
+
+DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+
+
+def recipe(image: Image, to_grey: int = cv2.COLOR_RGB2GRAY) -> Image:
+    _, mask = cv2.threshold(cv2.cvtColor(image, to_grey), 220, 255, cv2.THRESH_BINARY)
+    return cv2.inpaint(image, cv2.dilate(mask, DISC), 3, cv2.INPAINT_TELEA)

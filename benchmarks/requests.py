@@ -1,0 +1,80 @@
+"""HTTP on loopback, beside a service that runs the recipe. The clients share the machine."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.client import HTTPConnection
+from itertools import cycle, islice
+from time import perf_counter
+
+import cv2
+
+from benchmarks.frames import Frames, Image
+from benchmarks.results import Row, Tables
+from benchmarks.servers import RECIPE, Service, serving
+from benchmarks.timing import mean_milliseconds
+from deglare.gpu.device import Device
+
+CLIENTS = 4
+REQUESTS = {"384x288": 1200, "1080p": 240}
+ROUTES = [
+    (".jpg", "/v1/mask"),
+    (".jpg", "/v1/filled"),
+    (".png", "/v1/filled"),
+    (".jpg", "/v1/filled?format=jpeg"),
+    (".jpg", "/v1/diffuse"),
+    (".jpg", "/v1/process"),
+    (".jpg", "/v1/process?format=zip"),
+    (".jpg", "/v1/process?preset=paper"),
+]
+
+
+def measure(device: Device, frames: Frames) -> Tables:
+    with serving(device=device.name):
+        pass  # leaves the kernels in the cache
+    throughput: list[Row] = []
+    latency: list[Row] = [{"Route": f"`{path}`", "Input": kind[1:]} for kind, path in ROUTES]
+    with serving(device=device.name) as own, serving(RECIPE) as peer:
+        for size, count in REQUESTS.items():
+            name, images = frames.typical(size)
+            bodies = _files(images, ".jpg")
+            peer_rate, peer_bytes = _throughput(peer, bodies, count)
+            rate, own_bytes = _throughput(own, bodies, count)
+            throughput.append(
+                {
+                    "Frames": name,
+                    "Recipe, requests/s": peer_rate,
+                    "deglare, requests/s": rate,
+                    "× recipe": rate / peer_rate,
+                    "PNG size × recipe's": own_bytes / peer_bytes,
+                }
+            )
+            for row, (kind, path) in zip(latency, ROUTES, strict=True):
+                post = partial(_post, own, path)
+                row[f"{size}, ms"] = mean_milliseconds(post, _files(images, kind))
+    start: list[Row] = [{"Start": "With cached kernels", "Seconds to ready": own.seconds_to_ready}]
+    return {"throughput": throughput, "latency": latency, "start": start}
+
+
+def _files(images: list[Image], kind: str) -> list[bytes]:
+    return [cv2.imencode(kind, image[..., ::-1])[1].tobytes() for image in images]
+
+
+def _post(service: Service, path: str, body: bytes) -> int:
+    """Through the leanest client there is, since its time is taken from the server's."""
+    connection = HTTPConnection(service.url.removeprefix("http://"))
+    connection.request("POST", path, body)
+    with connection.getresponse() as reply:
+        content = reply.read()
+    connection.close()
+    if reply.status != 200:
+        raise SystemExit(f"{path} answered {reply.status}: {content[:200]!r}")
+    return len(content)
+
+
+def _throughput(service: Service, bodies: list[bytes], count: int) -> tuple[float, int]:
+    post = partial(_post, service, "/v1/filled")
+    size = sum(map(post, bodies))
+    start = perf_counter()
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        list(clients.map(post, islice(cycle(bodies), count)))
+    return count / (perf_counter() - start), size

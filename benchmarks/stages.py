@@ -1,0 +1,74 @@
+"""Each step of the clinical preset, beside the time that its bytes alone would take."""
+
+from statistics import mean, median
+from time import perf_counter
+
+import numpy as np
+
+from benchmarks.frames import Frames, Image
+from benchmarks.results import Row, Tables
+from benchmarks.timing import milliseconds
+from deglare.gpu.device import Device
+from deglare.pipelines.clinical import Clinical
+from deglare.pipelines.frame import Frame
+from deglare.pipelines.options import DEFAULT_SENSITIVITY, DEFAULT_STRENGTH
+
+RUNS = 15
+# Each input read once and each output written once: bytes a pixel, and bytes a thumbnail cell.
+STAGES = {
+    "view": ("Shrink, find the view", 3, 4),
+    "thumbnail": ("Captions", 0, 9),
+    "background": ("Backgrounds, roughness", 0, 22),
+    "glints_and_domes": ("Glints, domes, lamp", 0, 22),
+    "support": ("Cores, patches", 0, 18),
+    "labels": ("EM, labels", 0, 24),
+    "mask": ("`mask`", 1, 5),
+    "holes": ("Rims", 1, 17),
+    "filled": ("`filled`", 7, 0),
+    "diffuse": ("Λmax, `diffuse`", 7, 21),
+}
+
+
+def measure(device: Device, frames: Frames) -> Tables:
+    _, images = frames.typical("1080p")
+    times = [
+        np.median([_stage_times(device, image) for _ in range(RUNS)], axis=0) for image in images
+    ]
+    pixels, cells = images[0].size // 3, _steps(device, images[0]).view.whole[0].size
+    block = device.upload(np.ones(64 << 20, np.uint8))
+
+    def copy() -> None:
+        device.copy(block)
+        device.synchronise()
+
+    bytes_per_ms = 2 * block.size / median(milliseconds(copy) for _ in range(3))
+    rows: list[Row] = []
+    for index, (title, per_pixel, per_cell) in enumerate(STAGES.values()):
+        moved = per_pixel * pixels + per_cell * cells
+        taken = mean(each[index] for each in times)
+        rows.append(
+            {
+                "Stage": title,
+                "ms": taken,
+                "Least MB": moved / 1e6,
+                "Floor, ms": moved / bytes_per_ms,
+            }
+        )
+    return {"stages": rows}
+
+
+def _steps(device: Device, image: Image) -> Clinical:
+    pixels = device.upload(image).reshape(len(image), -1)
+    frame = Frame(device, pixels, white=255.0, opaque=device.empty((0, 0), np.bool_))
+    return Clinical(
+        frame, given_mask=None, sensitivity=DEFAULT_SENSITIVITY, strength=DEFAULT_STRENGTH
+    )
+
+
+def _stage_times(device: Device, image: Image) -> list[float]:
+    steps, marks = _steps(device, image), [perf_counter()]
+    for stage in STAGES:
+        getattr(steps, stage)
+        device.synchronise()
+        marks.append(perf_counter())
+    return [1000 * float(seconds) for seconds in np.diff(marks)]

@@ -1,0 +1,28 @@
+"""The one rule by which everything is timed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from statistics import mean, median
+from time import perf_counter
+from typing import TypeVar
+
+Input = TypeVar("Input")
+
+SECONDS_PER_FIGURE = 1.0
+LEAST_RUNS = 3
+
+
+def milliseconds(call: Callable[[], object], *, seconds: float = SECONDS_PER_FIGURE) -> float:
+    """The median of repeated calls, after one that warms up."""
+    call()
+    times: list[float] = []
+    while len(times) < LEAST_RUNS or sum(times) < seconds:
+        start = perf_counter()
+        call()
+        times.append(perf_counter() - start)
+    return 1000 * median(times)
+
+
+def mean_milliseconds(call: Callable[[Input], object], inputs: Sequence[Input]) -> float:
+    seconds = SECONDS_PER_FIGURE / len(inputs)
+    return mean(milliseconds(partial(call, each), seconds=seconds) for each in inputs)
