@@ -4,6 +4,7 @@ import ast
 import builtins
 import inspect
 import math
+import threading
 from collections.abc import Callable
 from functools import cache, reduce
 from typing import Any
@@ -31,7 +32,8 @@ PRIMITIVES: dict[Any, str] = {
 def translate(kernel: language.Kernel[...]) -> list[ast.FunctionDef]:
     """The kernel's helpers, then the kernel, referring to nothing but each other and primitives."""
     functions: dict[str, ast.FunctionDef] = {}
-    _Translator(kernel.function, functions).add()
+    with _parsing:
+        _Translator(kernel.function, functions).add()
     return list(functions.values())
 
 
@@ -44,6 +46,7 @@ def parameters(function: ast.FunctionDef) -> list[str]:
 
 
 _source = cache(inspect.getsource)
+_parsing = threading.Lock()  # on some releases of Python 3.11, two threads can break `ast.parse`
 
 
 class _Translator(ast.NodeTransformer):

@@ -4,6 +4,7 @@ Only paths and figures travel. This process connects to the scheduler and to not
 starts no cluster, and listens on no port.
 """
 
+import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -30,6 +31,7 @@ _starting = threading.Lock()
 def cluster_crew(settings: RunSettings) -> Iterator[Crew]:
     # What was not set is left to each worker's own variables and machine.
     given = settings.model_dump(include={"out", "device", "max_memory_mb"}, exclude_unset=True)
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # RunError says it better
     try:
         client = Client(settings.cluster, set_as_default=False, direct_to_workers=False)
     except (OSError, RuntimeError, TypeError, ValueError) as error:

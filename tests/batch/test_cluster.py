@@ -76,7 +76,7 @@ def running(address, archive, out, *, status, code=""):
         yield printed
         printed.append(process.communicate(timeout=120)[1])
     assert process.returncode == status, printed[0]
-    assert "Traceback" not in printed[0]
+    assert "Traceback" not in printed[0], printed[0]
 
 
 def refusal(address, archive, out, *, code=""):

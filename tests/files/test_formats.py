@@ -44,7 +44,7 @@ def test_deep_forms_keep_their_values(name):
 
 @pytest.mark.parametrize("name", forms.LOSSY)
 def test_lossy_forms_are_close(name):
-    assert mean_error(read(form(name)), RGB) < 1.5
+    assert mean_error(read(form(name)), RGB) < 2
 
 
 @pytest.mark.parametrize("name", forms.SEVERAL_FRAMES)

@@ -9,7 +9,7 @@ from tests.service.servers import free_port, serving
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def server():
     port = free_port()
     web_app = f"http://localhost:{port}"  # The same server, but another origin to a browser.
@@ -17,14 +17,14 @@ def server():
         yield running
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def guarded_server():
     with serving(api_keys=KEY) as running:
         yield running
 
 
 # Not for the session: Playwright runs an event loop on this thread, which other tests need.
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium")
     if chromium is None:

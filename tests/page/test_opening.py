@@ -76,7 +76,6 @@ def test_an_image_can_be_pasted(tab):
     ("data", "facts", "upright"),
     [
         pytest.param(dicom_file(TISSUE), "DICOM · 96 × 72 · 8 bits", TISSUE, id="DICOM"),
-        pytest.param(HEIC, "HEIC", ImageFile(HEIC).read().samples, id="HEIC"),
         pytest.param(image_file(TISSUE, orientation=8), "72 × 96", np.rot90(TISSUE), id="turned"),
         pytest.param(tiff_file(deepen(TISSUE, 16)), "16 bits", TISSUE, id="16 bits"),
         pytest.param(tiff_file(deepen(TISSUE, 12)), "12 bits", TISSUE, id="12 bits"),
@@ -95,6 +94,17 @@ def test_the_original_is_shown_exactly(tab, data, facts, upright):
 
     expect(tab.page.locator("#file-facts")).to_contain_text(facts)
     assert np.array_equal(tab.shown("original"), upright)
+
+
+def test_a_heic_file_is_shown_through_its_colour_profile(tab):
+    tab.open(HEIC)
+
+    expect(tab.page.locator("#file-facts")).to_contain_text("HEIC")
+    profiles = imagecodecs.cms_profile("adobergb"), imagecodecs.cms_profile("srgb")
+    expected = imagecodecs.cms_transform(
+        ImageFile(HEIC).read().samples, *profiles, colorspace="rgb", outcolorspace="rgb"
+    )
+    assert np.abs(tab.shown("original").astype(int) - expected).max() <= 2
 
 
 def test_a_deep_picture_of_several_png_chunks_is_shown_whole(visit):
