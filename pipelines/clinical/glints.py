@@ -86,4 +86,7 @@ def mark_glints(
     is_white = min(dr, dg, db) > max(WHITE_GAIN * max(dr, dg, db), LEAST_GAIN)
     steep |= is_white & (fall > LEAST_FALL + doubt)
     adds_light = max(r, g, b) + peak - mean > min(max(r0, g0, b0), CLIPPING) - 0.001
-    glints[y, x] = adds_light & (sharp | steep)
+    down = min(int(levels[PEAK, y - 3, x]), int(levels[PEAK, y + 3, x]))
+    inner = min(down, int(levels[PEAK, y, x - 3]), int(levels[PEAK, y, x + 3])) != 0
+    # Sharpening draws a bright line along the edge of the view, so there a glint must clip.
+    glints[y, x] = adds_light & (sharp | steep) & (inner | (peak > CLIPPING))

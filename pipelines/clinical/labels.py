@@ -89,7 +89,7 @@ def label_cells(
         device, histogram, first=tissue, last=glare, spread=0.06, iterations=ITERATIONS
     )
     device.run(find_bounds, (1, BINS), mixture, needed, bounds, tally)
-    labels = Labels(thumbnail.plane(), thumbnail.plane(np.float32))
+    labels = Labels(seeds=thumbnail.plane(), floor=device.empty(thumbnail.tiles.shape))
     scene = levels, background.wide, background.roughness, support.tissue, support.cores
     thumbnail.run(label, *scene, offsets, bins, bounds, labels.seeds, labels.floor, tally)
     return labels

@@ -60,12 +60,15 @@ def find_patches(thumbnail: Thumbnail, wide: Array) -> Patches:
     return Patches(parents, sums)
 
 
-def judge_patches(thumbnail: Thumbnail, wide: Array, cores: Array) -> None:
-    """In `cores`, mark what is no highlight as STRUCTURE, and complete the bright highlights."""
+def judge_patches(thumbnail: Thumbnail, wide: Array, cores: Array, tissue: Array) -> None:
+    """In `cores`, mark what is no highlight as STRUCTURE, and complete the bright highlights.
+
+    Inside a large highlight, `tissue` has risen with it, and is put back to the wide background.
+    """
     patches = find_patches(thumbnail, wide)
     scene = thumbnail.levels, wide, patches.parents, patches.sums, cores
     thumbnail.run(weigh_patches, *scene)
-    thumbnail.run(mark_patches, *scene, thumbnail.tally)
+    thumbnail.run(mark_patches, *scene, tissue, thumbnail.tally)
 
 
 @inline
@@ -147,6 +150,7 @@ def mark_patches(
     parents: Array,
     sums: Array,
     cores: Array,
+    tissue: Array,
     tally: Array,
 ) -> None:
     first = _ENTRIES * int(parents[y * levels.shape[2] + x])
@@ -163,3 +167,6 @@ def mark_patches(
         cores[y, x] = STRUCTURE
     elif is_high and sums[first + _BRIGHT_CORES] > 0:
         cores[y, x] = DOME
+        if 2 * (whiteness_at(tissue, y, x) - under) > height:
+            for channel in range(3):
+                tissue[channel, y, x] = wide[channel, y, x]

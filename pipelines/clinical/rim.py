@@ -43,11 +43,13 @@ HALO_DOUBT = 0.2
 JPEG spreads from a highlight, in this one."""
 HALO_PER_ROUGHNESS = 0.8
 DEEPEST_SHADE = 0.2
+PURPLE_FRINGE = 0.04
+"""A lens draws a purple fringe: a gain of blue over green beyond this counts as halo too."""
 
 UNLIKE = 0.03
 VIVID_CHROMA = 0.61
 VIVID_CONTRAST = 0.35
-"""A colour this pure, and this far from the tissue's, was drawn: an arrow or an outline."""
+"""A colour this pure, and this far from the tissue's, was drawn. Red may be blood, and is not."""
 
 
 def open_rims(
@@ -103,7 +105,7 @@ def allowance(
     skirt = rise * glow > SKIRT_DOUBT
     halo = dip * glow > HALO_DOUBT
     beside = (nearness == TOUCHING) | ((nearness == TWO_AWAY) & (unlike > UNLIKE))
-    drawn = (max(r, g, b) - min(r, g, b) > VIVID_CHROMA) & (unlike > VIVID_CONTRAST)
+    drawn = (max(g, b) - min(r, g, b) > VIVID_CHROMA) & (unlike > VIVID_CONTRAST)
     change = 1.0 if beside else limit * glow if skirt | halo else 0.0
     return 1.0 if nearness == ON_GLARE else -1.0 if drawn else change
 
@@ -153,7 +155,8 @@ def mark_holes(
             inner = colour_at(pixels, white, qy, qx)
             low, high = min(inner[0], inner[1], inner[2]), max(inner[0], inner[1], inner[2])
             rise = low - weakest - shading * (high - strongest) - SKIRT_RISE
-            dip = halo_level - min(max(r, g, b), high)
+            purple = inner[2] - inner[1] - (under[2] - under[1]) - PURPLE_FRINGE
+            dip = max(halo_level - min(max(r, g, b), high), purple)
             here = max(corner + down * float(y - top) + across * float(x - left), 0.0)
             change = allowance((r, g, b), under, int(nearness[y, x]), rise, dip, here, limit)
             role = int(roles[y, x])

@@ -38,7 +38,7 @@ def find_support(
     support = Support(thumbnail.plane(), thumbnail.plane(np.uint8, 3))
     found, backgrounds = (glints, domes.light, summits), (background.usual, background.wide)
     thumbnail.run(mark_cores, *found, *backgrounds, demand, support.cores, support.tissue)
-    judge_patches(thumbnail, background.wide, support.cores)
+    judge_patches(thumbnail, background.wide, support.cores, support.tissue)
     return support
 
 

@@ -84,6 +84,12 @@ def test_the_border_and_its_caption_stay_bit_identical_and_feed_no_fill():
         assert np.abs(image[145:156, 92:100].astype(int) - CLEAN[145:156, 92:100]).mean() < 5
 
 
+def test_the_bright_line_that_sharpening_draws_along_the_border_stays():
+    view = distance(CLEAN, 144, 230) < 170
+    framed = sharpened(painted(CLEAN, ~view, 4, blur=0.7), amount=1)
+    assert_spared(framed, grown(~view, 4), most=0.002)
+
+
 @pytest.mark.parametrize("size", [9, 14, 20])
 @pytest.mark.parametrize("colour", [(255, 255, 255), (205, 205, 205), (240, 240, 130)])
 def test_text_over_tissue_stays(size, colour):

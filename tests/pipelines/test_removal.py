@@ -61,6 +61,28 @@ def test_a_long_highlight_that_clips_below_white_goes_whole():
     assert psnr(result.filled, CLEAN, streak) > 32
 
 
+@pytest.mark.parametrize("radius", [7, 11, 14])
+def test_a_large_clipped_highlight_goes_whole(radius):
+    disc = distance(CLEAN, 140, 190) < radius
+    result = process(painted(CLEAN, disc, 255, blur=0.6))
+    assert result.mask[disc].mean() > 0.97
+    assert psnr(result.filled, CLEAN, disc) > 30
+
+
+@pytest.mark.parametrize("radius", range(13, 21))
+def test_a_highlight_near_the_widest_is_never_half_removed(radius):
+    disc = distance(CLEAN, 140, 190) < radius
+    mask = process(painted(CLEAN, disc, 255, blur=0.6)).mask
+    assert mask[distance(CLEAN, 140, 190) < radius - 1].mean() in (0, 1)
+
+
+def test_a_purple_fringe_leaves_no_stain():
+    apart = distance(CLEAN, 140, 190)
+    fringed = np.clip(CLEAN + np.where(apart < 7, 40, 0)[..., None] * [0, 0, 1], 0, 255)
+    filled = process(painted(fringed, apart < 4, 255, blur=0.6)).filled
+    assert abs(filled[apart < 7, 2].mean() - CLEAN[apart < 7, 2].mean()) < 8
+
+
 def test_dense_glints_go_and_the_tissue_between_them_stays():
     grid = [(y, x, 1.3, 2) for y in range(100, 190, 10) for x in range(140, 240, 10)]
     glossy = with_light(CLEAN, *grid)
