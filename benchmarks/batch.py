@@ -5,11 +5,10 @@
 The ceiling is the number of cores over the CPU time that a frame takes to decode, compute and
 encode, or on a GPU one frame for each compute time if that is lower. The run is timed as a whole
 command, so start-up, hashing, writing and flushing all count against it. Use an idle machine.
-Prints JSON, and exits with 1 below the target. 1,000 frames of 1080p need about 7 GB of disk.
+It exits with 1 below the target. 1,000 frames of 1080p need about 7 GB of disk.
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks import results
 from benchmarks.servers import DEGLARE
 from deglare.app import job
 from deglare.app.files import Picture
@@ -66,6 +66,7 @@ def main() -> None:
     parser.add_argument("--size", default="1920x1080")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--folder", type=Path, help="where to put the files for the time being")
+    parser.add_argument("--save", metavar="NAME", help="store the figures, and update the docs")
     arguments = parser.parse_args()
 
     width, height = map(int, arguments.size.split("x"))
@@ -95,19 +96,18 @@ def main() -> None:
         resume_seconds = run_seconds(folder, arguments.device)
 
     rate = arguments.frames / seconds
-    figures = {
-        "frames": arguments.frames,
-        "size": arguments.size,
-        "device": device.description,
-        "cores": cores,
-        "cpu_ms_per_frame": {name: round(value * 1000, 2) for name, value in cpu.items()},
-        "ceiling_frames_per_second": round(ceiling, 2),
-        "frames_per_second": round(rate, 2),
-        "share_of_ceiling": round(rate / ceiling, 3),
-        "target": TARGET,
-        "resume_seconds": round(resume_seconds, 2),
+    row: results.Row = {
+        "Frames": f"{arguments.frames:,} of {arguments.size}",
+        "CPU ms to decode, compute, encode": ", ".join(f"{1000 * t:.1f}" for t in cpu.values()),
+        "Ceiling, frames/s": ceiling,
+        "Run, frames/s": rate,
+        "% of ceiling": 100 * rate / ceiling,
+        "Seconds to resume": resume_seconds,
     }
-    print(json.dumps(figures, indent=2))
+    print(results.markdown([row]))
+    if arguments.save:
+        results.store(arguments.save, {"batch": [row]}, device=device.description)
+        results.write_docs()
     sys.exit(rate / ceiling < TARGET)
 
 
