@@ -23,6 +23,7 @@ from deglare.app.files.masks import MaskFile
 from deglare.app.files.outputs import output_picture
 from deglare.app.files.writers.jpeg import write_jpeg
 from deglare.app.files.writers.png import write_png
+from deglare.gpu.cores import occupying_a_core, spare_cores
 from deglare.gpu.errors import DeglareError
 from deglare.pipelines.options import (
     DEFAULT_OUTPUTS,
@@ -189,6 +190,7 @@ def run_job(
     return encode(compute(decoded, device=device, cancelled=cancelled), cancelled=cancelled)
 
 
+@occupying_a_core()
 def decode(
     data: bytes,
     *,
@@ -235,6 +237,7 @@ def decode(
     )
 
 
+@occupying_a_core()
 def compute(
     decoded: Decoded,
     *,
@@ -274,6 +277,7 @@ def compute(
     )
 
 
+@occupying_a_core()
 def encode(computed: Computed, *, cancelled: Callable[[], bool] = _never) -> JobResult:
     """Write the outputs in the format asked for, side by side."""
     start = perf_counter()
@@ -293,7 +297,7 @@ def encode(computed: Computed, *, cancelled: Callable[[], bool] = _never) -> Job
 
     tasks = list(product(groups, decoded.outputs))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        files = list((pool.map if len(tasks) > 1 else map)(write, tasks))
+        files = list((pool.map if len(tasks) > 1 and spare_cores() else map)(write, tasks))
     first = decoded.frames[0]
     height, width, _ = first.picture.samples.shape
     return JobResult(

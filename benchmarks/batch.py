@@ -30,7 +30,8 @@ from deglare.pipelines.phantom import phantom
 TARGET = 0.8
 SCENES = 20
 """The frames repeat these. A run remembers nothing from one file to the next."""
-ROUNDS = 3
+ROUNDS = 5
+"""Of stage times, both before and after the run, since a shared machine's speed drifts."""
 
 
 def stage_seconds(scenes: list[bytes], device: Device) -> tuple[dict[str, float], float]:
@@ -75,13 +76,8 @@ def main() -> None:
         for seed in range(min(SCENES, arguments.frames))
     ]
     device = choose_device(arguments.device).device
-    # The fastest round sets the highest ceiling. The first also compiles the kernels.
+    stage_seconds(scenes, device)  # compiles the kernels
     rounds = [stage_seconds(scenes, device) for _ in range(ROUNDS)]
-    cpu, compute_wall = min(rounds, key=lambda each: sum(each[0].values()))
-    cores = len(os.sched_getaffinity(0))
-    ceiling = cores / sum(cpu.values())
-    if device.name == "cuda":
-        ceiling = min(ceiling, 1 / compute_wall)
 
     with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
         folder = Path(name)
@@ -95,6 +91,12 @@ def main() -> None:
             sys.exit(f"The run wrote {written} files. Unset the DEGLARE_* variables.")
         resume_seconds = run_seconds(folder, arguments.device)
 
+    rounds += [stage_seconds(scenes, device) for _ in range(ROUNDS)]
+    cpu, compute_wall = sorted(rounds, key=lambda each: sum(each[0].values()))[ROUNDS]
+    cores = len(os.sched_getaffinity(0))
+    ceiling = cores / sum(cpu.values())
+    if device.name == "cuda":
+        ceiling = min(ceiling, 1 / compute_wall)
     rate = arguments.frames / seconds
     row: results.Row = {
         "Frames": f"{arguments.frames:,} of {arguments.size}",

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from deglare.gpu.cache import load_module
+from deglare.gpu.cores import spare_cores
 from deglare.gpu.cpu_source import cpu_source
 from deglare.gpu.device import TILE_HEIGHT, Device, Shape, Tiles, as_kernel_argument
 from deglare.gpu.host_memory import HostPool
@@ -70,7 +71,8 @@ class Cpu(Device):
         work = height * width * kernel.cost
         if active.size:
             work = work * int(np.count_nonzero(active)) // active.size
-        threads = min(self._threads, work // WORK_PER_THREAD, -(-height // TILE_HEIGHT))
+        bands = -(-height // TILE_HEIGHT)
+        threads = min(1 + spare_cores(self._threads), work // WORK_PER_THREAD, bands)
         run, claimed = compiled(kernel), np.zeros(1, np.int32)
         launch = claimed, height, width, active, *map(as_kernel_argument, arguments)
         helpers = [self._helpers.submit(run, *launch) for _thread in range(1, threads)]

@@ -1,12 +1,15 @@
 """The promises of `deglare.process`, for both presets."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 import deglare
 from deglare import process
+from deglare.gpu.cores import occupying_a_core
 from deglare.gpu.cpu import Cpu
 from deglare.pipelines.options import OUTPUTS, PRESETS
 from tests.pipelines.scenes import dice, distance, tissue, wet
@@ -145,3 +148,17 @@ def test_the_input_may_be_read_only_or_strided_and_is_not_changed():
 def test_a_bad_argument_is_named(arguments, cause):
     with pytest.raises(deglare.InputError, match=cause):
         process(**{"rgb": SCENE.image} | arguments)
+
+
+def test_a_frame_is_spread_over_threads_only_while_cores_are_spare():
+    def threads_started(*jobs):
+        before, device = set(threading.enumerate()), Cpu(threads=2)
+        with ExitStack() as stack:
+            for job in jobs:
+                stack.enter_context(job)
+            process(SCENE.image, device=device)
+        return len(set(threading.enumerate()) - before)
+
+    assert threads_started(occupying_a_core()) == 1
+    assert threads_started(occupying_a_core(), occupying_a_core()) == 0
+    assert threads_started() == 1

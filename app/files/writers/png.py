@@ -14,6 +14,7 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from deglare.app.files.picture import Picture, interleave
+from deglare.gpu.cores import spare_cores
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ZLIB_HEADER = b"\x78\x01"
@@ -48,7 +49,7 @@ def write_png(picture: Picture) -> bytes:
     big_endian = np.ascontiguousarray(samples, samples.dtype.newbyteorder(">"))
     rows = big_endian.reshape(height, -1).view(np.uint8)
     step = max(_BAND_BYTES // rows.shape[1], 1)
-    spread = _pool.map if height > step else map
+    spread = _pool.map if height > step and spare_cores() else map
     bands = list(spread(partial(_compress_band, rows, step), range(0, height, step)))
     for band in bands:
         pieces += band.chunk
