@@ -12,11 +12,11 @@ SECONDS_PER_FIGURE = 1.0
 LEAST_RUNS = 3
 
 
-def milliseconds(call: Callable[[], object], *, seconds: float = SECONDS_PER_FIGURE) -> float:
-    """The median of repeated calls, after one that warms up."""
+def milliseconds(call: Callable[[], object], *, share: float = 1) -> float:
+    """The median of repeated calls, after one that warms up, in this share of a figure's time."""
     call()
     times: list[float] = []
-    while len(times) < LEAST_RUNS or sum(times) < seconds:
+    while len(times) < LEAST_RUNS or sum(times) < share * SECONDS_PER_FIGURE:
         start = perf_counter()
         call()
         times.append(perf_counter() - start)
@@ -24,5 +24,4 @@ def milliseconds(call: Callable[[], object], *, seconds: float = SECONDS_PER_FIG
 
 
 def mean_milliseconds(call: Callable[[Input], object], inputs: Sequence[Input]) -> float:
-    seconds = SECONDS_PER_FIGURE / len(inputs)
-    return mean(milliseconds(partial(call, each), seconds=seconds) for each in inputs)
+    return mean(milliseconds(partial(call, each), share=1 / len(inputs)) for each in inputs)
