@@ -5,6 +5,7 @@ import cv2
 import imagecodecs
 import numpy as np
 import pytest
+from isal import isal_zlib
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -76,3 +77,15 @@ def test_jpeg_keeps_transparent_pixels_hidden():
 def test_jpeg_names_its_size_limit():
     with pytest.raises(InputError, match="Ask for PNG"):
         write_jpeg(Picture(samples=np.zeros((1, 70_000, 1), np.uint8)))
+
+
+def test_a_pngs_bytes_do_not_depend_on_where_the_compressor_lies_in_memory(monkeypatch):
+    kept, make = [], isal_zlib.compressobj
+
+    def at_a_new_address(*arguments, **options):
+        kept.append(make(*arguments, **options))
+        return kept[-1]
+
+    monkeypatch.setattr(isal_zlib, "compressobj", at_a_new_address)
+    picture = Picture(samples=phantom(64, 80, glare=2).mask[..., None] * np.uint8(255))
+    assert len({write_png(picture) for _ in range(4000)}) == 1

@@ -23,6 +23,9 @@ _UP_FILTER = 2
 _LEVEL = 1
 # In filtered rows, distant matches cost about as many bits as they save.
 _WINDOW_BITS = 9
+# If ISA-L's main loop meets the start of a stream, it hashes the compressor's own address, and now
+# and then the bytes differ. An opening this short, flushed by itself, takes another path.
+_OPENING_BYTES = 8
 _ADLER_MODULUS = 65_521
 # Fixed, so that the bytes do not depend on the number of cores. 1080p RGB makes four bands.
 _BAND_BYTES = 1_560_000
@@ -63,11 +66,13 @@ def _compress_band(rows: NDArray[np.uint8], step: int, top: int) -> _Band:
     np.subtract(block[0], rows[top - 1] if top else 0, out=filtered[0, 1:])
     np.subtract(block[1:], block[:-1], out=filtered[1:, 1:])
     compressor = isal_zlib.compressobj(_LEVEL, wbits=-_WINDOW_BITS)
-    last = top + step >= len(rows)
+    stream, last = filtered.reshape(-1).data, top + step >= len(rows)
     chunk = _chunk(
         b"IDAT",
         b"" if top else _ZLIB_HEADER,
-        compressor.compress(filtered.data),
+        compressor.compress(stream[:_OPENING_BYTES]),
+        compressor.flush(isal_zlib.Z_SYNC_FLUSH),
+        compressor.compress(stream[_OPENING_BYTES:]),
         compressor.flush(isal_zlib.Z_FINISH if last else isal_zlib.Z_SYNC_FLUSH),
     )
     return _Band(chunk, filtered.size, isal_zlib.adler32(filtered.data))
