@@ -26,7 +26,7 @@ LOWEST, HIGHEST = 4, 24
 EDGE_STROKES = 3
 EDGE_INK = 14
 """The fewest separate strokes, and the least ink, on a baseline or along the letters' tops."""
-OUTSKIRTS = 0.2501
+OUTSKIRTS = 0.2501  # just over a quarter, which devices could round either way
 EDGE_INK_IN_OUTSKIRTS = 6
 """Most captions lie within this share of the frame from an edge, so there less will do."""
 STEMS = 7

@@ -11,8 +11,8 @@ import numpy as np
 
 from deglare.gpu.language import Array, atomic_add, inline, kernel
 from deglare.pipelines.clinical.background import Background
+from deglare.pipelines.clinical.clutter import least_green
 from deglare.pipelines.clinical.domes import CLIPPED
-from deglare.pipelines.clinical.filters import in_order, median_of_nine
 from deglare.pipelines.clinical.patches import DOME, wide_nearby
 from deglare.pipelines.clinical.support import Support, is_supported
 from deglare.pipelines.clinical.thumbnail import (
@@ -24,7 +24,6 @@ from deglare.pipelines.clinical.thumbnail import (
     in_view,
     level_at,
     peak_beside,
-    view_scale,
     whiteness_at,
 )
 from deglare.pipelines.frame import TINY
@@ -53,18 +52,10 @@ ITERATIONS = 5
 
 OVER_WIDE = 0.07
 """Off a dome, glare must stand above any wide area beside it, or it takes that area's edge."""
-DIMMEST = 0.1
-PER_CLUTTER = 20.0
-DOME_PER_CLUTTER = 12.0
-AMID_CLUTTER = 0.85
-"""Dissected tissue, gauze and steel are full of dim, sharp specks. So the green that glare must
-reach rises with the roughness far around, from DIMMEST up to this."""
-CLUTTER_SPACING = 15.0
 LEAST_SEED = 20
 
 _STEPS = 16  # in the search for the boundary between labels
 _NEVER = 9.0
-_FINE = 1e6  # the median is of integers
 
 
 @dataclass(frozen=True)
@@ -146,20 +137,6 @@ def find_bounds(
         tally[GLARE_COMPONENTS] = components
 
 
-@inline
-def three_across(plane: Array, y: int, x: int, spacing: int) -> tuple[int, int, int]:
-    left, right = plane[y, x - spacing], plane[y, x + spacing]
-    return in_order(int(left * _FINE), int(plane[y, x] * _FINE), int(right * _FINE))
-
-
-@inline
-def clutter_at(roughness: Array, y: int, x: int, spacing: int) -> float:
-    """A median, so that one edge running past does not count."""
-    above = three_across(roughness, y - spacing, x, spacing)
-    below = three_across(roughness, y + spacing, x, spacing)
-    return median_of_nine(above, three_across(roughness, y, x, spacing), below) / _FINE
-
-
 @kernel(cost=2)
 def label(
     y: int,
@@ -181,10 +158,7 @@ def label(
         on_dome = cores[y, x] == DOME
         if not on_dome:
             least = max(least, min(wide_nearby(wide, y, x) / 255 + OVER_WIDE, CLIPPED))
-        clutter = clutter_at(roughness, y, x, int(CLUTTER_SPACING * view_scale(tally)))
-        green = min(
-            DIMMEST + (DOME_PER_CLUTTER if on_dome else PER_CLUTTER) * clutter, AMID_CLUTTER
-        )
+        green = least_green(roughness, tally, y, x, on_dome)
         own = int(levels[WHITENESS, y, x])
         least = max(least, green - (int(levels[GREEN, y, x]) - own) / 255)
         if level_at(levels, PEAK, y, x) > least:

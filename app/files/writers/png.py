@@ -5,6 +5,7 @@ Each band's deflate blocks end on a byte boundary, so the bands join into one st
 
 import os
 import struct
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -47,7 +48,7 @@ def write_png(picture: Picture) -> bytes:
     header = struct.pack(">IIBB3x", width, height, 8 * samples.itemsize, _COLOUR_TYPES[channels])
     pieces = [_SIGNATURE, *_chunk(b"IHDR", header)]
     if picture.icc_profile:
-        pieces += _chunk(b"iCCP", b"ICC profile\0\0", isal_zlib.compress(picture.icc_profile))
+        pieces += _chunk(b"iCCP", b"ICC profile\0\0", zlib.compress(picture.icc_profile))
 
     big_endian = np.ascontiguousarray(samples, samples.dtype.newbyteorder(">"))
     rows = big_endian.reshape(height, -1).view(np.uint8)
