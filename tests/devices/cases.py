@@ -1,6 +1,7 @@
 """Inputs that between them reach every kernel, its edges and its degenerate paths."""
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from deglare.gpu.device import TILE_HEIGHT, TILE_WIDTH
 from deglare.pipelines.options import OUTPUTS
@@ -24,6 +25,15 @@ def _glints_at_the_edges(height, width):
     image = phantom(height, width, seed=1, glare=3, border=False).image
     image[0, 0] = image[-1, -1] = image[0, width // 2] = image[height // 2, -1] = 255
     return image
+
+
+def _captioned():
+    """Text of the least and the greatest height, up against every edge."""
+    image = Image.fromarray(phantom(150, 203, seed=3, border=False).image)
+    pen = ImageDraw.Draw(image)
+    pen.text((0, 2), "14/03/2020 09:26:53 ID 0042-17 Scope 12\nCVP:12", "white")
+    pen.text((60, 115), "X06 01:37", "white", ImageFont.load_default(30))
+    return np.array(image)
 
 
 def _rim(height, width):
@@ -57,6 +67,7 @@ CASES = {
     "stated bits": {"rgb": _deep(_TISSUE, 10), "bits": 11},
     "larger than the working copies": {"rgb": phantom(450, 610, seed=4).image},
     "warm lamp": {"rgb": phantom(96, 128, seed=5, glare=3, light=(1, 0.8, 0.5)).image},
+    "captions": {"rgb": _captioned()},
     "grey": {"rgb": _TISSUE[..., [1, 1, 1]]},
     "strided": {"rgb": SCENE.image[::-2, ::2]},
     "options": {"rgb": SCENE.image, "sensitivity": 0.9, "strength": 0.5},

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.emulated
 
 MOST_LAUNCHES = 100
 MOST_WAITS = 3
+LARGE = {"1080p": (1080, 1920), "1080p, given mask": (1080, 1920), "4K": (2160, 3840)}
 SMALL_TRANSFER = 4096  # bytes: flags, counts and tables, where an image here takes over 30,000
 
 
@@ -29,11 +30,15 @@ def test_kernels_compile_without_float64_or_spills(warm_gpu, architecture):
 
 
 @pytest.mark.parametrize(
-    "case", ["uint8", "uint16", "no glare", "white", "wide hole", "all masked", "1x1", "1080p"]
+    "case", ["uint8", "uint16", "no glare", "white", "wide hole", "all masked", "1x1", *LARGE]
 )
 def test_the_default_preset_keeps_to_its_launches_and_waits(warm_gpu, case):
-    rgb = phantom(1080, 1920, glare=4).image if case == "1080p" else CASES[case]["rgb"]
-    process(rgb, mask=CASES.get(case, {}).get("mask"), device=warm_gpu.device)
+    if case in LARGE:
+        scene = phantom(*LARGE[case], glare=4)
+        rgb, mask = scene.image, scene.mask if "mask" in case else None
+    else:
+        rgb, mask = CASES[case]["rgb"], CASES[case].get("mask")
+    process(rgb, mask=mask, device=warm_gpu.device)
     launches, waits = len(warm_gpu.of_kind("launch")), len(warm_gpu.of_kind("wait"))
     assert 0 < launches <= MOST_LAUNCHES
     assert 0 < waits <= MOST_WAITS
