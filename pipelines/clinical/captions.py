@@ -103,9 +103,14 @@ def line_height(counts: Array, baseline: int, x: int, least_ink: int) -> int:
 
 @inline
 def line_end(ink: Array, top: int, bottom: int, start: int, step: int, gap: int) -> int:
-    """The last column with ink in these rows that is reached with no gap wider than `gap`."""
+    """The last column with ink in these rows that is reached with no gap wider than `gap`.
+
+    It stops after a few letters: the next window goes on, unless this was only rough tissue.
+    """
     end, x = int(start), int(start)
-    while abs(x - end) <= gap and _REACH < x < ink.shape[1] - 1 - _REACH:
+    reach = max(2 * HALF_WINDOW, 6 * gap)
+    first, last = max(x - reach, _REACH), min(x + reach, ink.shape[1] - 1 - _REACH)
+    while abs(x - end) <= gap and first < x < last:
         x += step
         for y in range(top, bottom + 1):
             end = x if ink[y, x] != 0 else end

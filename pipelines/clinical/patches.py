@@ -32,15 +32,18 @@ DIM_BULK = 2
 JOINT_BULK = 15
 """What a dim cell counts for, and one that joins a wide white area."""
 JOINT_REACH = 3
-PLAQUE_AREA = 8
-PLAQUE_GREEN = 224
-"""A patch with fewer than one core in this many cells, and no green above this, is a plaque whose
-tips happen to be sharp."""
+DULL_GREEN = 224
+CELLS_PER_CORE = 8
+LONGEST_DULL = 12.0
+SLENDER = 3.0
+"""A patch with no brighter green is a plaque with sharp tips if its cores are sparser than this,
+and a thread or a wire if it is longer than this, with a length squared of so many areas."""
 LEAST_TOP = 50
 PLATEAU = 0.7
 """A highlight is completed down to this share of its top's height."""
 
-_AREA, _JOINTS, _BULK, _BRIGHT_CORES, _CORES, _TOP, _TOP_GREEN, _ENTRIES = range(8)
+_ENTRIES = 10
+_AREA, _JOINTS, _BULK, _BRIGHT_CORES, _CORES, _TOP, _TOP_GREEN, _DOWN, _LEFT, _RIGHT = range(10)
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,23 @@ def weigh_patches(
     atomic_add(sums, first + _BRIGHT_CORES, int(is_bright and cores[y, x] != 0))
     atomic_add(sums, first + _CORES, int(cores[y, x] != 0))
     atomic_max(sums, first + _TOP, own)
+    atomic_max(sums, first + _DOWN, y - root // levels.shape[2])
+    atomic_max(sums, first + _LEFT, root % levels.shape[2] - x)
+    atomic_max(sums, first + _RIGHT, x - root % levels.shape[2])
     atomic_max(sums, first + _TOP_GREEN, int(levels[GREEN, y, x]))
+
+
+@inline
+def is_structure(sums: Array, first: int, scale: float) -> bool:
+    area = int(sums[first + _AREA])
+    is_large = float(sums[first + _BULK]) > LARGEST_PATCH * scale * scale
+    is_fringe = 2 * int(sums[first + _JOINTS]) > area
+    is_flat = area > CELLS_PER_CORE * max(int(sums[first + _CORES]), 1)
+    down, across = float(sums[first + _DOWN]), float(sums[first + _LEFT] + sums[first + _RIGHT])
+    longest = LONGEST_DULL * scale
+    is_long = down * down + across * across > max(longest * longest, SLENDER * float(area))
+    is_dull = int(sums[first + _TOP_GREEN]) <= DULL_GREEN
+    return is_large or is_fringe or (is_dull and (is_flat or is_long))
 
 
 @kernel(cost=2)
@@ -156,14 +175,10 @@ def mark_patches(
     first = _ENTRIES * int(parents[y * levels.shape[2] + x])
     if first == 0:
         return
-    area, under = int(sums[first + _AREA]), whiteness_at(wide, y, x)
-    is_large = float(sums[first + _BULK]) > LARGEST_PATCH * view_scale(tally) * view_scale(tally)
-    is_fringe = 2 * sums[first + _JOINTS] > area
-    is_flat = area > PLAQUE_AREA * max(int(sums[first + _CORES]), 1)
-    is_plaque = is_flat and sums[first + _TOP_GREEN] <= PLAQUE_GREEN
+    under = whiteness_at(wide, y, x)
     height, top = int(levels[WHITENESS, y, x]) - under, int(sums[first + _TOP]) - under
     is_high = top > LEAST_TOP and height > int(PLATEAU * float(top) + 0.05)
-    if is_large or is_fringe or is_plaque:
+    if is_structure(sums, first, view_scale(tally)):
         cores[y, x] = STRUCTURE
     elif is_high and sums[first + _BRIGHT_CORES] > 0:
         cores[y, x] = DOME

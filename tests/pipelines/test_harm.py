@@ -113,6 +113,11 @@ def test_an_instrument_keeps_its_narrow_jaws(level):
     assert_spared(sharpened(painted(rgb, steel, level), amount=0.7), steel, most=0.01)
 
 
+@pytest.mark.parametrize("width", [2, 4])
+def test_a_dull_thread_or_wire_stays(width):
+    assert_spared(*drawn(CLEAN, lambda pen: pen.line([(150, 120), (180, 145)], (205,) * 3, width)))
+
+
 def test_gauze_keeps_its_weave():
     y, x = np.indices(CLEAN.shape[:2])
     pad = distance(CLEAN, 120, 150, stretch=1.3) < 50
