@@ -34,7 +34,7 @@ JOINT_BULK = 15
 JOINT_REACH = 3
 DULL_GREEN = 224
 CELLS_PER_CORE = 8
-LONGEST_DULL = 12.0
+LONGEST_DULL = 18.0
 SLENDER = 3.0
 """A patch with no brighter green is a plaque with sharp tips if its cores are sparser than this,
 and a thread or a wire if it is longer than this, with a length squared of so many areas."""
