@@ -34,8 +34,7 @@ def _em(device: Device, images: list[Image]) -> tuple[float, float]:
     """From the same start. scikit-learn is handed its features, and stops by its default rule."""
     cases, features = [], []
     for image in images:
-        pixels = device.upload(image).reshape(len(image), -1)
-        frame = Frame(device, pixels, white=255.0, opaque=device.empty((0, 0), np.bool_))
+        frame = Frame.upload(device, image)
         candidates = find_candidates(frame)
         points = cv2.cvtColor(image, cv2.COLOR_RGB2HSV)[device.download(candidates)[0], 1:] / 255
         if len(points) >= COMPONENTS:

@@ -58,8 +58,7 @@ def measure(device: Device, frames: Frames) -> Tables:
 
 
 def _steps(device: Device, image: Image) -> Clinical:
-    pixels = device.upload(image).reshape(len(image), -1)
-    frame = Frame(device, pixels, white=255.0, opaque=device.empty((0, 0), np.bool_))
+    frame = Frame.upload(device, image)
     return Clinical(
         frame, given_mask=None, sensitivity=DEFAULT_SENSITIVITY, strength=DEFAULT_STRENGTH
     )

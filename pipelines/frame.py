@@ -1,7 +1,9 @@
 """An image on a device, and how kernels read and write its pixels."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
+
+import numpy as np
 
 from deglare.gpu.device import Device, Shape
 from deglare.gpu.language import Array, inline
@@ -21,6 +23,17 @@ class Frame:
     """The value at which the sensor clips."""
     opaque: Array
     """False on transparent pixels, or empty if there are none. Read it with `is_set`."""
+
+    @classmethod
+    def upload(
+        cls, device: Device, rgb: Array, *, bits: int = 8, opaque: Array | None = None
+    ) -> Self:
+        return cls(
+            device,
+            pixels=device.upload(rgb).reshape(rgb.shape[0], 3 * rgb.shape[1]),
+            white=2.0**bits - 1,
+            opaque=device.empty((0, 0), np.bool_) if opaque is None else device.upload(opaque),
+        )
 
     @property
     def shape(self) -> Shape:

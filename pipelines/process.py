@@ -70,13 +70,7 @@ def process(
     on_host = isinstance(rgb, np.ndarray)
     device = _resolve(device, rgb)
 
-    height, width, _ = rgb.shape
-    frame = Frame(
-        device,
-        pixels=device.upload(rgb).reshape(height, 3 * width),
-        white=2.0**bits - 1,
-        opaque=device.empty((0, 0), np.bool_) if opaque is None else device.upload(opaque),
-    )
+    frame = Frame.upload(device, rgb, bits=bits, opaque=opaque)
     given_mask = None if mask is None else device.copy(device.upload(mask))
     method = Paper if preset == "paper" else Clinical if mask is None else ClinicalWithMask
     steps = method(

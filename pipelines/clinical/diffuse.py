@@ -7,7 +7,7 @@ import numpy as np
 from deglare.gpu.device import Tiles
 from deglare.gpu.language import Array, kernel
 from deglare.pipelines.clinical.holes import IGNORED
-from deglare.pipelines.clinical.light import encoded, lamp_colour, linear
+from deglare.pipelines.clinical.light import encoded, lamp_colour, linear, white_excess
 from deglare.pipelines.clinical.thumbnail import Thumbnail, interpolated
 from deglare.pipelines.clinical.veil import Veil
 from deglare.pipelines.frame import TINY, Frame, clamp, colour_at, store_colour
@@ -84,7 +84,7 @@ def subtract(
     faint = 1.0 - max(abs(r - r0), abs(g - g0), abs(b - b0)) / (STRONG_RIM * (r0 + g0 + b0 + 0.01))
     no_halo = 1.0 - (max(r0, g0, b0) - max(r, g, b)) / (FAINT_HALO * max(r0, g0, b0) + TINY)
     rim = lean * unclipped * RIM_SHARE * clamp(min(faint, no_halo), 0.0, 1.0)
-    light += rim * max(min(r, g, b) - min(r0, g0, b0), 0.0)
+    light += rim * white_excess((r, g, b), (r0, g0, b0))
     # The fill has the rest.
     lean -= rim
 

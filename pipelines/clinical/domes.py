@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from deglare.gpu.language import Array, inline, kernel
 from deglare.pipelines.clinical.background import Background
-from deglare.pipelines.clinical.light import balanced, lamp_colour, linear
+from deglare.pipelines.clinical.light import FULL_SCALE, balanced, lamp_colour, linear
 from deglare.pipelines.clinical.thumbnail import (
     GREEN,
     WHITENESS,
@@ -26,7 +26,6 @@ CLIPPED = 0.92
 BLEACHED = 0.85
 BLEACHED_HEIGHT = 0.25
 """Some processors clip short of white, and to yellow: red and green this high, on a tall dome."""
-FULL_SCALE = 0.99
 LAMP_LIKENESS = 0.72
 """The least ratio of the weakest channel's gain to the strongest's, in the lamp's light."""
 PALER_BY = 0.1

@@ -6,7 +6,7 @@ import numpy as np
 
 from deglare.gpu.device import Tiles, cells_across
 from deglare.gpu.language import Array, inline, kernel
-from deglare.pipelines.clinical.view import END, FIRST, View
+from deglare.pipelines.clinical.view import END, FIRST, View, spanned
 from deglare.pipelines.frame import Frame, clamp
 from deglare.pipelines.tiles import activate, no_tiles
 
@@ -75,8 +75,7 @@ def spans_in_pixels(
 
 @kernel()
 def mark_tissue(y: int, x: int, across: Array, down: Array, roles: Array) -> None:
-    in_row = (across[FIRST, y] <= x) & (x < across[END, y])
-    roles[y, x] = in_row & (down[FIRST, x] <= y) & (y < down[END, x])
+    roles[y, x] = spanned(across, down, y, x)
 
 
 @kernel()

@@ -10,6 +10,7 @@ from deglare.pipelines.preset import LAMP_BLUE, LAMP_GREEN, LAMP_RED
 GAMMA = 2.2
 CLIPPING = 0.94
 """Above this a channel no longer follows the light: video and JPEG seldom reach full scale."""
+FULL_SCALE = 0.99
 
 WHITE_WEIGHT = 500.0
 """Cameras are white-balanced, so white has a say before any highlight is counted."""
@@ -56,6 +57,12 @@ def encoded(colour: Colour) -> Colour:
 def balanced(colour: Colour, lamp: Colour) -> Colour:
     """A linear colour, scaled so that the lamp is white."""
     return colour[0] / lamp[0], colour[1] / lamp[1], colour[2] / lamp[2]
+
+
+@inline
+def white_excess(colour: Colour, tissue: Colour) -> float:
+    """How much whiter a colour is than its tissue, if at all."""
+    return max(min(colour[0], colour[1], colour[2]) - min(tissue[0], tissue[1], tissue[2]), 0.0)
 
 
 @kernel(cost=2)

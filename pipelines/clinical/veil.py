@@ -18,7 +18,7 @@ from deglare.pipelines.chromaticity import (
     store_guide,
 )
 from deglare.pipelines.clinical.filters import in_order, median_of_nine
-from deglare.pipelines.clinical.light import balanced, lamp_colour, linear
+from deglare.pipelines.clinical.light import FULL_SCALE, balanced, lamp_colour, linear, white_excess
 from deglare.pipelines.clinical.thumbnail import Thumbnail, cell_colour, in_view, pixels_of
 from deglare.pipelines.frame import clamp
 from deglare.pipelines.tiles import activate, no_tiles
@@ -87,7 +87,7 @@ def describe_cells(
     r, g, b = balanced(linear(cell_colour(levels, y, x)), lamp)
     r0, g0, b0 = balanced(linear(cell_colour(tissue, y, x)), lamp)
     unit = 1.0 / (max(r0, g0, b0) + 0.001)  # so that a dark cell's hue does not pass for noise
-    excess = max(min(r, g, b) - min(r0, g0, b0), 0.0)
+    excess = white_excess((r, g, b), (r0, g0, b0))
     doubt = glow[y, x] / CLEAN_GLOW + excess / CLEAN_EXCESS
     trust = float(int(in_view(levels, y, x))) / (1.0 + doubt * doubt * doubt * doubt)
     store_guide(guide, y + 1, x + 1, (r * unit, g * unit, b * unit), trust)
@@ -100,9 +100,9 @@ def measure_light(
     lamp, colour = lamp_colour(tally), cell_colour(levels, y, x)
     r, g, b = balanced(linear(colour), lamp)
     r0, g0, b0 = balanced(linear(cell_colour(tissue, y, x)), lamp)
-    excess = max(min(r, g, b) - min(r0, g0, b0), 0.0)
+    excess = white_excess((r, g, b), (r0, g0, b0))
     colourful = (3.0 * lambda_max[y, x] - 1.0) * (3.0 * lambda_max[y, x] - 1.0)
-    unclipped = max(colour[0], colour[1], colour[2]) < 0.99
+    unclipped = max(colour[0], colour[1], colour[2]) < FULL_SCALE
     reliance = colourful / (colourful + PALE * PALE) if unclipped else 0.0
     light = excess + reliance * (specular_term((r, g, b), lambda_max[y, x]) - excess)
     raw[y, x] = int(_FIXED_POINT * min(light * VEIL_GAIN, MOST_OVER_EXCESS * excess, 1.0))

@@ -15,8 +15,7 @@ VISIBLE = 8
 
 
 def frame_of(rgb):
-    pixels = np.ascontiguousarray(rgb).reshape(len(rgb), -1)
-    return Frame(CPU, pixels, white=255.0, opaque=np.empty((0, 0), bool))
+    return Frame.upload(CPU, rgb)
 
 
 @cache
