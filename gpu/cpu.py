@@ -1,22 +1,42 @@
-"""The fallback: kernels compiled by Numba, on NumPy arrays, over all cores."""
+"""The fallback: kernels compiled by Numba, on NumPy arrays, over the idle cores."""
 
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from itertools import starmap
+from math import prod
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from deglare.cores import spare_cores
-from deglare.gpu.cpu_compiler import compile_ahead, compiled
-from deglare.gpu.device import TILE_HEIGHT, Device, Shape
+from deglare.gpu.cpu_arena import ALIGNMENT, lay_out
+from deglare.gpu.cpu_compiler import Launch, compile_ahead, variant_of
+from deglare.gpu.cpu_program import ADVANCE, Program, Run, Words
+from deglare.gpu.device import Device, Shape
 from deglare.gpu.host_memory import HostPool
-from deglare.gpu.language import Array, Kernel
-from deglare.gpu.schedule import Schedule
+from deglare.gpu.language import Array, Kernel, kernel
+from deglare.gpu.schedule import Buffer, Schedule, Step
 
 WORK_PER_THREAD = 200_000  # positions x cost; waking a thread for less loses time
-_ALL_TILES = np.empty((0, 0), np.uint8)
+MOST_THREADS = 8
+"""On one frame. Those that wait for the others spin."""
+
+_BYTE = np.dtype(np.uint8)
+_ALL_TILES = Buffer(-1, (0, 0), _BYTE)
+
+
+class _Plan(NamedTuple):
+    program: Program
+    work: int
+    offsets: Words
+    """In the arena, by slot."""
+    arena_bytes: int
+
+
+_plans: WeakKeyDictionary[Schedule, _Plan] = WeakKeyDictionary()
 
 
 class Cpu(Device):
@@ -45,36 +65,86 @@ class Cpu(Device):
         return isinstance(array, np.ndarray)
 
     def upload(self, array: NDArray[Any]) -> Array:
-        # Numba would compile another variant of each kernel for a read-only or strided array.
-        return array if array.flags.carray else self.copy(array)
+        return array if array.flags.c_contiguous and array.flags.aligned else self.copy(array)
 
     def download(self, *arrays: Array) -> list[NDArray[Any]]:
         return list(arrays)
 
     def launch(self, kernel: Kernel[...], arguments: list[Any]) -> None:
-        height, width, active = int(arguments[0]), int(arguments[1]), arguments[2]
-        work = height * width * kernel.cost
-        if active is None:
-            active = _ALL_TILES
-        elif work >= 2 * WORK_PER_THREAD:
+        work, active = int(arguments[0]) * int(arguments[1]) * kernel.cost, arguments[2]
+        if active is not None and work >= 2 * WORK_PER_THREAD:
             work = work * int(np.count_nonzero(active)) // active.size
-        run = compiled(kernel)
-        launch = np.zeros(1, np.int32), height, width, active, *arguments[3:]
-        bands = -(-height // TILE_HEIGHT)
-        threads = min(1 + spare_cores(self._threads), work // WORK_PER_THREAD, bands)
-        helpers = [self._helpers.submit(run, *launch) for _thread in range(1, threads)]
-        run(*launch)
-        for helper in helpers:
-            if not helper.cancel():  # one that has not started by now has nothing left to do
-                helper.result()
+        arrays = {at: array for at, array in enumerate(arguments) if isinstance(array, np.ndarray)}
+        if not all(array.flags.c_contiguous for array in arrays.values()):
+            raise TypeError(f"{kernel.name} takes contiguous arrays, not a view")
+        buffers = {at: Buffer(at, array.shape, array.dtype) for at, array in arrays.items()}
+        step = Step(kernel, tuple(buffers.get(at, value) for at, value in enumerate(arguments)))
+        self._run(Program([_as_launch(step)]), work, np.zeros(len(arguments), np.int64), arrays)
 
     def compile(self, schedules: Iterable[Schedule]) -> None:
         self._fresh = False
-        compile_ahead(schedules, cores=self._threads)
+        launches = (_as_launch(step) for schedule in schedules for step in schedule.steps)
+        compile_ahead([ADVANCE, *starmap(variant_of, launches)], cores=self._threads)
 
     def replay(
         self, schedule: Schedule, inputs: Mapping[str, Array], *, fetch: Collection[str]
     ) -> dict[str, Array]:
         if self._fresh:  # later schedules share most of the first one's kernels
             self.compile([schedule])
-        return super().replay(schedule, inputs, fetch=fetch)
+        plan = _plans.get(schedule) or _plans.setdefault(schedule, _planned(schedule))
+        arena = self.empty((plan.arena_bytes + ALIGNMENT,), _BYTE)
+        outputs = {name: self.empty(*buffer[1:]) for name, buffer in schedule.outputs.items()}
+        arrays = {-1: arena} | schedule.constants
+        arrays |= {each.slot: self.upload(inputs[name]) for name, each in schedule.inputs.items()}
+        arrays |= {each.slot: outputs[name] for name, each in schedule.outputs.items()}
+        base = -(-arena.ctypes.data // ALIGNMENT) * ALIGNMENT
+        self._run(plan.program, plan.work, plan.offsets + base, arrays)
+        return outputs
+
+    def _run(self, program: Program, work: int, addresses: Words, arrays: dict[int, Array]) -> None:
+        for slot, array in arrays.items():
+            addresses[slot] = array.ctypes.data
+        spare = min(spare_cores(self._threads), work // WORK_PER_THREAD - 1, MOST_THREADS - 1)
+        threads = 1 + max(spare, 0)
+        run = program.start(addresses, threads)
+        helpers = [self._helpers.submit(_take_part, run, k, arrays) for k in range(1, threads)]
+        _take_part(run, 0, arrays)
+        for helper in helpers:
+            if not helper.cancel():  # one that has not started by now has nothing left to do
+                helper.result()
+
+
+def _take_part(run: Run, thread: int, _arrays: object) -> None:
+    """Each thread holds the arrays, so that they outlast it if the caller is interrupted."""
+    run.take_part(thread)
+
+
+def _planned(schedule: Schedule) -> _Plan:
+    launches = list(map(_as_launch, schedule.steps))
+    work = sum(int(height) * int(width) * each.cost for each, (height, width, *_) in launches)
+    kept = {buffer.slot for buffer in schedule.outputs.values()}
+    placed, size = lay_out(schedule.steps, {buffer.slot for buffer in schedule.scratch} - kept)
+    offsets = np.zeros(schedule.slots + 1, np.int64)
+    offsets[list(placed)] = list(placed.values())
+    return _Plan(Program(launches), work, offsets, size)
+
+
+def _as_launch(step: Step) -> Launch:
+    action, arguments = step
+    if isinstance(action, Kernel):
+        height, width, active, *rest = arguments
+        return action, (int(height), int(width), active or _ALL_TILES, *rest)
+    _, (*rows, last), dtype = arguments[0]
+    grid = prod(rows), last * dtype.itemsize
+    as_bytes = (Buffer(buffer.slot, grid, _BYTE) for buffer in arguments)
+    return clear_bytes if action == "clear" else copy_bytes, (*grid, _ALL_TILES, *as_bytes)
+
+
+@kernel()
+def clear_bytes(y: int, x: int, target: Array) -> None:
+    target[y, x] = 0
+
+
+@kernel()
+def copy_bytes(y: int, x: int, target: Array, source: Array) -> None:
+    target[y, x] = source[y, x]

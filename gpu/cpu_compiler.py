@@ -1,5 +1,8 @@
 """Has Numba compile kernels. It compiles one at a time, so many are shared among processes."""
 
+# mypy: disable-error-code="untyped-decorator"
+
+import gc
 import os
 import pickle
 import subprocess
@@ -7,88 +10,145 @@ import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import starmap
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from deglare.gpu import cache as kernel_cache
-from deglare.gpu.cpu_cache import CompiledKernels
+from deglare.gpu.cpu_cache import is_kept, native_address
+from deglare.gpu.cpu_primitives import Emitter
 from deglare.gpu.cpu_source import cpu_source
 from deglare.gpu.language import Kernel
-from deglare.gpu.modules import load_module
+from deglare.gpu.modules import load_module, module_name
 from deglare.gpu.progress import follow
-from deglare.gpu.schedule import Buffer, Schedule
+from deglare.gpu.schedule import Buffer
 
 MOST_PROCESSES = 4
 """Each takes about 200 MB."""
 KERNELS_A_PROCESS = 8
 """Fewer would not repay its start."""
+BAND_FUNCTION = types.void(types.intp, types.CPointer(types.int64))
+"""Takes a band's index and the arguments: a word for a number, and for an array one for its address
+and one for each axis."""
 
-_Signature: TypeAlias = tuple[Any, ...]
-_GRID = tuple(map(numba.typeof, (np.zeros(1, np.int32), 0, 0, np.zeros((1, 1), np.uint8))))
+Launch: TypeAlias = tuple[Kernel[...], tuple[Any, ...]]
+"""Its arrays are `Buffer`s, the grid's tiles too."""
 _source = cache(cpu_source)
 
 
-@cache
-def compiled(kernel: Kernel[...]) -> Any:
-    """Takes a counter of bands, the grid's height, width and tiles, and the kernel's arguments."""
-    return _dispatcher(kernel.name, _source(kernel))
+class Variant(NamedTuple):
+    name: str
+    source: str
+    """Of a module that has a `run_band`."""
+    signature: tuple[Any, ...]
+    """For each argument, a number's type; or an array's type and number of axes."""
+
+    @property
+    def symbol(self) -> str:
+        return module_name(self.name, f"{self.source}{self.signature}")
 
 
-def compile_ahead(schedules: Iterable[Schedule], *, cores: int) -> None:
-    variants = dict.fromkeys(
-        (kernel, _GRID + tuple(map(_type_of, arguments[3:])))
-        for schedule in schedules
-        for kernel, arguments in schedule.launches()
+def variant_of(kernel: Kernel[...], arguments: Iterable[Any]) -> Variant:
+    signature = tuple(
+        (value.dtype, len(value.shape)) if type(value) is Buffer else type(value)
+        for value in arguments
     )
-    missing = [variant for variant in variants if not _is_kept(*variant)]
+    return Variant(kernel.name, _source(kernel), signature)
+
+
+def compile_ahead(variants: Iterable[Variant], *, cores: int) -> None:
+    variants = dict.fromkeys(variants)
+    missing = [variant for variant in variants if not is_kept(variant.symbol)]
     processes = min(cores, MOST_PROCESSES, len(missing) // KERNELS_A_PROCESS)
     if processes > 1 and kernel_cache.is_writable():
         _share_out(missing, processes)
-    for kernel, signature in variants:
-        compiled(kernel).compile(signature)
+    for variant in variants:
+        address_of(variant)
 
 
-def _dispatcher(name: str, source: str) -> Any:
-    module = load_module(name, source)
-    module.run._cache = CompiledKernels(module.__name__)
-    return module.run
+@cache
+def address_of(variant: Variant) -> int:
+    """Of a BAND_FUNCTION."""
+    name, source, signature = variant
+
+    @intrinsic
+    def run_unpacked(typing: Any, band: Any, words: Any) -> Emitter:
+        run_band = numba.typeof(load_module(name, source).run_band)
+        inner = run_band.get_call_type(typing, (band, *map(_numba_type, signature)), {})
+
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+            arguments = _unpacked(context, builder, inner.args[1:], values[1])
+            context.get_function(run_band, inner)(builder, [values[0], *arguments])
+
+        return types.none(band, words), emit
+
+    def entry(band: int, words: Any) -> None:
+        run_unpacked(band, words)
+
+    return native_address(variant.symbol, entry, BAND_FUNCTION)
 
 
-def _type_of(value: Any) -> Any:
-    if isinstance(value, Buffer):
-        return numba.types.Array(numba.from_dtype(value.dtype), len(value.shape), "C")
-    return numba.typeof(value)
+def _numba_type(entry: Any) -> Any:
+    if isinstance(entry, tuple):
+        return types.Array(numba.from_dtype(entry[0]), entry[1], "C")
+    return numba.from_dtype(np.dtype(entry))
 
 
-def _is_kept(kernel: Kernel[...], signature: _Signature) -> bool:
-    run = compiled(kernel)
-    return signature in run.overloads or run._cache.holds(signature, run.targetctx)
+def _unpacked(context: Any, builder: Any, kinds: Iterable[Any], words: Any) -> list[Any]:
+    read = (builder.load(builder.gep(words, [ir.IntType(64)(k)])) for k in range(sys.maxsize))
+    values = []
+    for kind in kinds:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder)
+            data, shape = builder.inttoptr(next(read), array.data.type), []
+            shape += [next(read) for _ in range(kind.ndim)]
+            strides = [ir.IntType(64)(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+            for length in reversed(shape[1:]):
+                strides.insert(0, builder.mul(strides[0], length))
+            context.populate_array(
+                array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+            )
+            values.append(array._getvalue())
+        else:
+            bits = builder.trunc(next(read), ir.IntType(kind.bitwidth))
+            values.append(builder.bitcast(bits, context.get_value_type(kind)))
+    return values
 
 
-def _share_out(variants: list[tuple[Kernel[...], _Signature]], processes: int) -> None:
+def _share_out(variants: list[Variant], processes: int) -> None:
     """They only fill the cache, so whatever one of them fails at is compiled here afterwards.
 
     Not `multiprocessing`, which would run the caller's script again.
     """
-    compile_share = partial(
+    compile_all = partial(
         subprocess.run,
         [sys.executable, "-P", "-m", __name__],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
     )
-    orders = [(kernel.name, _source(kernel), signature) for kernel, signature in variants]
-    orders.sort(key=lambda order: -len(order[1]))  # so that the shares take about equally long
+    # Neighbours share helpers. Each pair of processes works from two ends until they meet.
+    orders = []
+    for k in range(processes):
+        start = (k + k % 2) * len(variants) // processes
+        turned = variants[start:] + variants[:start]
+        orders.append(pickle.dumps(turned[::-1] if k % 2 else turned))
+
+    def count_kept() -> int:
+        return sum(is_kept(variant.symbol) for variant in variants)
+
     with ThreadPoolExecutor(processes) as pool:
-        shares = (pickle.dumps(orders[first::processes]) for first in range(processes))
-        work = [pool.submit(compile_share, input=share) for share in shares]
-        follow(work, lambda: sum(starmap(_is_kept, variants)), of=len(variants), target="CPU")
+        work = [pool.submit(compile_all, input=order) for order in orders]
+        follow(work, count_kept, of=len(variants), target="CPU")
 
 
 if __name__ == "__main__":
+    gc.disable()  # it would take much time, and find little
     parent = os.getppid()
-    for name, source, signature in pickle.load(sys.stdin.buffer):
-        if os.getppid() == parent:  # else it was stopped
-            _dispatcher(name, source).compile(signature)
+    for order in pickle.load(sys.stdin.buffer):
+        if os.getppid() == parent and not is_kept(order.symbol):  # unless the parent was stopped
+            address_of(order)
+    os._exit(0)  # freeing all that Numba made would take a second

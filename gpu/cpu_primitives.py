@@ -2,47 +2,31 @@
 
 # mypy: disable-error-code="untyped-decorator"
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.core.compiler import Compiler
+from numba import types
 from numba.extending import intrinsic
 
-SPAN = 256
-"""The most positions of a row that one turn of a `sweep` covers: their sums stay in cache."""
+from deglare.gpu.cpu_linking import inlined
 
 float32 = np.float32
-sqrt = np.sqrt
+sqrt = math.sqrt
 magnitude = abs
 
-_Emitter = tuple[Any, Callable[..., Any]]
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-inlined = njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-
-
-class _WithoutAliasing(Compiler):  # type: ignore[misc]
-    """Promises that no array is written under two names; LLVM gives up checking beyond a few."""
-
-    def define_pipelines(self) -> Any:
-        self.state.flags.noalias = True
-        return super().define_pipelines()
-
-
-entry_point = njit(nogil=True, pipeline_class=_WithoutAliasing, **_OPTIONS)
+Emitter = tuple[Any, Callable[..., Any]]
 
 
 @intrinsic
-def to_int(_: Any, value: Any) -> _Emitter:
+def to_int(_: Any, value: Any) -> Emitter:
     return types.int32(value), lambda c, b, s, a: c.cast(b, a[0], value, types.int32)
 
 
 @intrinsic
-def to_float(_: Any, value: Any) -> _Emitter:
+def to_float(_: Any, value: Any) -> Emitter:
     via = value if isinstance(value, types.Float) else types.int32  # AVX2 cannot convert int64
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -53,14 +37,14 @@ def to_float(_: Any, value: Any) -> _Emitter:
 
 
 @intrinsic
-def to_index(_: Any, value: Any) -> _Emitter:
+def to_index(_: Any, value: Any) -> Emitter:
     """Unsigned, so that Numba emits no test for a negative index."""
     return types.uintp(value), lambda c, b, s, a: c.cast(b, a[0], value, types.uintp)
 
 
 def _chooser(comparison: str, of_floats: str) -> Any:
     @intrinsic
-    def choose(_: Any, a: Any, b: Any) -> _Emitter | None:
+    def choose(_: Any, a: Any, b: Any) -> Emitter | None:
         floats = isinstance(a, types.Float)
         if floats != isinstance(b, types.Float):
             return None
@@ -84,13 +68,19 @@ def _chooser(comparison: str, of_floats: str) -> Any:
 smaller, larger = _chooser("<", "llvm.minnum"), _chooser(">", "llvm.maxnum")
 
 
+def element(context: Any, builder: Any, kind: Any, values: Any, index: Any) -> Any:
+    """The address of an element of a flat array, or of what a pointer points to."""
+    if isinstance(kind, types.Array):
+        values = context.make_array(kind)(context, builder, values).data
+    return builder.gep(values, [index], inbounds=True)
+
+
 def _atomic(operation: str) -> Any:
     @intrinsic
-    def update(_: Any, array: Any, index: Any, value: Any) -> _Emitter:
+    def update(_: Any, array: Any, index: Any, value: Any) -> Emitter:
         def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            data = context.make_array(array)(context, builder, arguments[0]).data
-            element = builder.gep(data, [arguments[1]])
-            return builder.atomic_rmw(operation, element, arguments[2], "monotonic")
+            address = element(context, builder, array, *arguments[:2])
+            return builder.atomic_rmw(operation, address, arguments[2], "monotonic")
 
         return array.dtype(array, types.intp, array.dtype), emit
 
@@ -100,23 +90,26 @@ def _atomic(operation: str) -> Any:
 atomic_add, atomic_max, atomic_min = _atomic("add"), _atomic("max"), _atomic("min")
 
 
-@intrinsic
-def span_of_floats(_: Any) -> _Emitter:
+@intrinsic(prefer_literal=True)
+def scratch(_: Any, count: Any) -> Emitter:
+    """So many floats, on the stack."""
+
     def emit(context: Any, builder: Any, *_: Any) -> Any:
-        span = cgutils.alloca_once(builder, ir.FloatType(), size=SPAN)
-        span.align = 64  # which aligns the whole stack frame, so no spilled vector straddles lines
-        return span
+        with builder.goto_entry_block():
+            floats = builder.alloca(ir.ArrayType(ir.FloatType(), count.literal_value))
+        floats.align = 64  # which aligns the whole stack frame: no spilled vector straddles lines
+        return builder.bitcast(floats, ir.FloatType().as_pointer())
 
-    return types.CPointer(types.float32)(), emit
+    return types.CPointer(types.float32)(count), emit
 
 
 @intrinsic
-def _from_bits(_: Any, bits: Any) -> _Emitter:
+def _from_bits(_: Any, bits: Any) -> Emitter:
     return types.float32(types.int32), lambda c, b, s, a: b.bitcast(a[0], ir.FloatType())
 
 
 @intrinsic
-def _to_bits(_: Any, value: Any) -> _Emitter:
+def _to_bits(_: Any, value: Any) -> Emitter:
     return types.int32(types.float32), lambda c, b, s, a: b.bitcast(a[0], ir.IntType(32))
 
 

@@ -1,41 +1,37 @@
 """Writes a kernel as a Numba module, with `x` in the innermost loop so that it vectorises."""
 
 import ast
-import hashlib
-import inspect
+import struct
 from textwrap import indent
 
-from deglare.gpu import cpu_primitives
+from deglare.gpu.convolution import convolve
 from deglare.gpu.device import TILE_HEIGHT, TILE_WIDTH
 from deglare.gpu.language import Kernel
 from deglare.gpu.sweeps import Sweep, find_sweep, parameters
 from deglare.gpu.translate import call, translate
 
-# The hash renames every module, and so drops Numba's cached code, when a primitive changes.
-_PRELUDE = f"""\
-# primitives {hashlib.sha256(inspect.getsource(cpu_primitives).encode()).hexdigest()}
+SPAN = 256
+"""The most positions of a row that one turn of a `sweep` covers: their sums stay in cache."""
+
+_PRELUDE = """\
+from deglare.gpu.cpu_linking import inlined, without_aliasing
 from deglare.gpu.cpu_primitives import *
 """
 
-# Threads claim bands of rows from `claimed` until none is left. An empty `active` means all tiles.
+# An empty `active` means all tiles.
 _ENTRY_POINT = f"""
-@entry_point
-def run(claimed, height, width, active, {{arguments}}):
-    while True:
-        band = atomic_add(claimed, 0, 1)
-        top = band * {TILE_HEIGHT}
-        if top >= height:
-            return
-        stop = 0
-        while stop < width:
-            start, stop = stop, width
-            if active.shape[0] > 0:
-                while start < width and active[band, start // {TILE_WIDTH}] == 0:
-                    start += {TILE_WIDTH}
-                stop = start
-                while stop < width and active[band, stop // {TILE_WIDTH}] != 0:
-                    stop += {TILE_WIDTH}
-                stop = min(stop, width)
+@without_aliasing
+def run_band(band, height, width, active, {{arguments}}):
+    top, stop = band * {TILE_HEIGHT}, 0
+    while stop < width:
+        start, stop = stop, width
+        if active.shape[0] > 0:
+            while start < width and active[band, start // {TILE_WIDTH}] == 0:
+                start += {TILE_WIDTH}
+            stop = start
+            while stop < width and active[band, stop // {TILE_WIDTH}] != 0:
+                stop += {TILE_WIDTH}
+            stop = min(stop, width)
 {{rows}}
 """
 
@@ -46,7 +42,7 @@ for y in range(top, min(top + {TILE_HEIGHT}, height)):
 """
 
 _SWEPT_ROWS = f"""\
-stop = min(stop, start + SPAN)
+stop = min(stop, start + {SPAN})
 {{allocate}}
 for y in range(top, min(top + {TILE_HEIGHT}, height)):
     for i in range(stop - start):
@@ -60,24 +56,39 @@ for y in range(top, min(top + {TILE_HEIGHT}, height)):
 
 
 def cpu_source(kernel: Kernel[...]) -> str:
-    *helpers, main = map(_UnsignedIndices().visit, translate(kernel))
+    if kernel is convolve:
+        return "from deglare.gpu.cpu_convolution import run_band"
+    *helpers, main = map((adapter := _ForNumba()).visit, translate(kernel))
     arguments = ", ".join(parameters(main)[2:])
     if sweep := find_sweep(main):
         functions = _split_at(sweep, main)
         rows = _SWEPT_ROWS.format(
             arguments=arguments,
-            allocate="\n".join(f"{name}row = span_of_floats()" for name in sweep.carried),
+            allocate="\n".join(f"{name}row = scratch({SPAN})" for name in sweep.carried),
             carried=_as_tuple([f"{name}row[i]" for name in sweep.carried]),
         )
     else:
         functions = [ast.unparse(main)]
         rows = _PLAIN_ROWS.format(name=main.name, arguments=arguments)
     inlined = [f"@inlined\n{text}\n" for text in (*map(ast.unparse, helpers), *functions)]
-    entry_point = _ENTRY_POINT.format(arguments=arguments, rows=indent(rows, " " * 12))
-    return "\n".join([_PRELUDE, *inlined, entry_point])
+    entry_point = _ENTRY_POINT.format(arguments=arguments, rows=indent(rows, " " * 8))
+    return "\n".join([_PRELUDE, *adapter.constants, *inlined, entry_point])
 
 
-class _UnsignedIndices(ast.NodeTransformer):
+class _ForNumba(ast.NodeTransformer):
+    """Makes indices unsigned, and float literals globals, which compile faster than calls."""
+
+    def __init__(self) -> None:
+        self.constants: dict[str, None] = {}
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name("float32"), [ast.Constant(float(value))]):
+                name = f"float{struct.pack('>d', value).hex()}"
+                self.constants[f"{name} = {ast.unparse(node)}"] = None
+                return ast.Name(name, ast.Load())
+        return self.generic_visit(node)
+
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)
         if isinstance(node.slice, ast.Tuple):

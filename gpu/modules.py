@@ -9,9 +9,13 @@ from types import ModuleType
 _importing = threading.Lock()
 
 
+def module_name(name: str, source: str) -> str:
+    """It holds the source's hash, so that no compiled copy can go stale."""
+    return f"deglare_{name}_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+
+
 def load_module(name: str, source: str) -> ModuleType:
-    """The module is named by its source's hash, so that no compiled copy can go stale."""
-    name = f"deglare_{name}_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+    name = module_name(name, source)
     with _importing:
         if name not in sys.modules:
             module = ModuleType(name)

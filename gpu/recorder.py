@@ -1,6 +1,5 @@
 """A device that computes nothing, and notes what it is asked as a `Schedule`."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -56,30 +55,5 @@ class Recorder(Device):
         for name, buffer in outputs.items():
             own[name] = self.copy(buffer) if buffer.slot in kept else buffer
             kept.add(own[name].slot)
-        home = self._homes(kept)
-
-        def moved(value: Any) -> Any:
-            return value._replace(slot=home[value.slot]) if type(value) is Buffer else value
-
-        steps = [Step(action, tuple(map(moved, rest))) for action, rest in self._steps]
-        scratch = [self._slots[slot] for slot in sorted(set(home) - given)]
-        return Schedule(steps, self.inputs, own, self._constants, scratch)
-
-    def _homes(self, kept: set[int]) -> list[int]:
-        """For each slot, the first of its shape and type whose memory is free for it, or itself."""
-        used = [
-            {value.slot for value in step.arguments if type(value) is Buffer} - kept
-            for step in self._steps
-        ]
-        last = {slot: index for index, slots in enumerate(used) for slot in slots}
-        home, placed = list(range(len(self._slots))), set[int]()
-        free = defaultdict[tuple[Any, ...], list[int]](list)
-        for index, slots in enumerate(used):
-            for slot in sorted(slots - placed):
-                if alike := free[self._slots[slot][1:]]:
-                    home[slot] = alike.pop()
-            placed |= slots
-            for slot in sorted(slots):
-                if last[slot] == index:
-                    free[self._slots[slot][1:]].append(home[slot])
-        return home
+        scratch = [buffer for buffer in self._slots if buffer.slot not in given]
+        return Schedule(self._steps, self.inputs, own, self._constants, scratch)

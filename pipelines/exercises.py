@@ -62,9 +62,11 @@ def _exercises(*, everything: bool) -> Iterator[Exercise]:
         return Exercise(task, Inputs(rgb, *planes))
 
     scene = phantom(96, 128, glare=4)
-    yield of(Clinical, np.tile(scene.image[32:64], (1, 9, 1)))  # wide enough to be shrunk
+    strip = np.tile(scene.image[32:64], (1, 17, 1))  # long enough to have wide cells
+    yield from (of(Clinical, image) for image in (scene.image, strip))
     if not everything:
         return
+    yield of(Clinical, strip.astype(np.uint16) * 257)
     opaque = np.ones_like(scene.mask)
     opaque[:32, :48] = False
     for image in (scene.image, scene.image.astype(np.uint16) * 257):

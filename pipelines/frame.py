@@ -68,6 +68,11 @@ def clamp(value: float, low: float, high: float) -> float:
 
 
 @inline
+def mix(a: Colour, b: Colour, share: float) -> Colour:
+    return a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])
+
+
+@inline
 def within(plane: Array, y: int, x: int) -> bool:
     return 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]
 

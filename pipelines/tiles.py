@@ -15,6 +15,14 @@ def no_tiles(device: Device, shape: Shape) -> Tiles:
     return Tiles(shape, device.zeros(tile_grid(shape), np.uint8))
 
 
+def tiles_above(device: Device, planes: Array, plane: int, least: float) -> Tiles:
+    """Those in which one of a stack of planes exceeds `least`."""
+    shape = planes.shape[1:]
+    active = device.empty(tile_grid(shape), np.uint8)
+    device.run(mark_above, active.shape, planes, plane, least, active)
+    return Tiles(shape, active)
+
+
 @inline
 def activate(active: Array, top: int, left: int, bottom: int, right: int) -> None:
     """Mark the tiles under a box of pixels, which may overhang the frame."""
@@ -23,6 +31,21 @@ def activate(active: Array, top: int, left: int, bottom: int, right: int) -> Non
     for row in range(max(top, 0) // TILE_HEIGHT, last_row + 1):
         for column in range(max(left, 0) // TILE_WIDTH, last_column + 1):
             active[row, column] = 1
+
+
+@kernel(cost=20)
+def mark_above(
+    row: int, column: int, planes: Array, plane: int, least: float, active: Array
+) -> None:
+    left, above = column * TILE_WIDTH, 0
+    for y in range(row * TILE_HEIGHT, min((row + 1) * TILE_HEIGHT, planes.shape[1])):
+        if left + TILE_WIDTH <= planes.shape[2]:
+            for k in range(TILE_WIDTH):  # a known count makes whole vectors
+                above |= int(planes[plane, y, left + k] > least)
+        else:
+            for x in range(left, planes.shape[2]):
+                above |= int(planes[plane, y, x] > least)
+    active[row, column] = above
 
 
 @kernel(cost=20)

@@ -36,6 +36,8 @@ RIM_TENSION = 30.0
 """What is left of a rim slopes into its hole. A slack fill would make that a ghost or a stain."""
 RIM_AGREEMENT = 0.02
 RIM_SWEEPS = 4, 6, 6, 4
+WIDE_CELL = 3
+"""Pixels. With such cells a rim fades over several pixels, and hides a fill made at half size."""
 GIVEN_TENSION = 0.05
 GIVEN_SWEEPS = 6, 10, 8, 6, 4, 4, 4
 """A caller's holes can be of any size, so more levels are relaxed."""
@@ -106,7 +108,12 @@ class Clinical(Preset):
     @step
     def filled(self) -> Array:
         return fill_smoothly(
-            self.frame, self.holes, tension=RIM_TENSION, sweeps=RIM_SWEEPS, agreement=RIM_AGREEMENT
+            self.frame,
+            self.holes,
+            tension=RIM_TENSION,
+            sweeps=RIM_SWEEPS,
+            agreement=RIM_AGREEMENT,
+            from_half=self.thumbnail.cell >= WIDE_CELL,
         ).pixels
 
     @step

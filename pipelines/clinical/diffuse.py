@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from deglare.gpu.device import Tiles
-from deglare.gpu.language import Array, kernel
+from deglare.gpu.language import Array, inline, kernel
 from deglare.pipelines.clinical.holes import DISTRUSTED, IGNORED, Holes
 from deglare.pipelines.clinical.light import encoded, headroom, lamp_colour, linear, white_excess
 from deglare.pipelines.clinical.scene import Scene
-from deglare.pipelines.clinical.thumbnail import footprint, interpolated
-from deglare.pipelines.frame import TINY, Frame, clamp, colour_at, store_colour
-from deglare.pipelines.tiles import activate
+from deglare.pipelines.clinical.thumbnail import interpolated, tiles_under
+from deglare.pipelines.frame import TINY, Colour, Frame, clamp, colour_at, mix, store_colour
 
 FAINTEST_LIGHT = 0.002
 """Linear. Less is within the estimate's noise, and is left."""
@@ -41,46 +40,22 @@ def subtract_light(
     holes_only: bool,
     strength: float,
 ) -> Subtraction:
-    device = frame.device
-    tiles = Tiles(frame.shape, device.copy(holes.tiles.active))
-    device.run(activate_veiled, veil.shape[1:], veil, cell, tiles.active)
-    result = Subtraction(device.copy(frame.pixels), device.zeros(frame.shape, np.bool_), tiles)
-    images = frame.pixels, frame.white, filled, holes.roles
-    light = cell, veil, scene.white, scene.lamp
-    device.run(subtract, tiles, *images, *light, holes_only, strength, *result[:2])
-    return result
+    device, veiled = frame.device, tiles_under(frame, cell, veil, 1, FAINTEST_LIGHT)
+    bare, either = device.empty(veiled.active.shape, np.uint8), device.copy(veiled.active)
+    device.run(sort_tiles, bare.shape, holes.tiles.active, bare, either)
+    diffuse, touched = device.copy(frame.pixels), device.zeros(frame.shape, np.bool_)
+    images = frame.pixels, frame.white, filled, holes.roles, diffuse, touched
+    light = scene.white, scene.lamp, strength
+    device.run(subtract_glints, Tiles(frame.shape, bare), *images, *light)
+    device.run(subtract_veil, veiled, *images, *light, cell, veil, holes_only)
+    return Subtraction(diffuse, touched, Tiles(frame.shape, either))
 
 
-@kernel()
-def activate_veiled(y: int, x: int, veil: Array, cell: int, active: Array) -> None:
-    if veil[1, y, x] > FAINTEST_LIGHT:
-        top, left, bottom, right = footprint(y, x, cell)
-        activate(active, top, left, bottom, right)
-
-
-@kernel(cost=10)
-def subtract(
-    y: int,
-    x: int,
-    pixels: Array,
-    full: float,
-    filled: Array,
-    roles: Array,
-    cell: int,
-    veil: Array,
-    white: Array,
-    lamp: Array,
-    holes_only: int,
-    strength: float,
-    diffuse: Array,
-    touched: Array,
-) -> None:
-    colour, fill = colour_at(pixels, full, y, x), colour_at(filled, full, y, x)
-    role = int(roles[y, x])
+@inline
+def without_glint(colour: Colour, fill: Colour, white: Array, lamp: Array) -> Colour:
+    """Linear. On a faint rim the tissue shows: the lamp's light is taken off, not painted over."""
     r, g, b = linear(colour)
     r0, g0, b0 = linear(fill)
-
-    # On a faint rim the tissue shows: there the lamp's light is taken off, and not painted over.
     faint = 1.0 - max(abs(r - r0), abs(g - g0), abs(b - b0)) / (STRONG_RIM * (r0 + g0 + b0 + 0.01))
     no_halo = 1.0 - (max(r0, g0, b0) - max(r, g, b)) / (FAINT_HALO * max(r0, g0, b0) + TINY)
     shows = (
@@ -89,17 +64,70 @@ def subtract(
         * clamp(min(faint, no_halo), 0.0, 1.0)
     )
     rim = shows * white_excess((r, g, b), (r0, g0, b0))
-    sr, sg = interpolated(veil, 0, cell, y, x), interpolated(veil, 1, cell, y, x)
-    sb = interpolated(veil, 2, cell, y, x)
-    share = min(MOST_OF_WEAKEST * min(r0 / (sr + TINY), g0 / (sg + TINY), b0 / (sb + TINY)), 1.0)
-    veiled = (share * sg > FAINTEST_LIGHT) & (role != IGNORED) & (holes_only == 0)
-
     red, green, blue = lamp_colour(lamp)
     red *= min(4.0 * headroom(fill[0], white), 1.0)  # red tissue can clip without any glare
-    r -= strength * ((1.0 - shows) * (r - r0) + rim * red + share * sr)
-    g -= strength * ((1.0 - shows) * (g - g0) + rim * green + share * sg)
-    b -= strength * ((1.0 - shows) * (b - b0) + rim * blue + share * sb)
-    changes = (role < DISTRUSTED) | veiled
+    r, g, b = mix((r0, g0, b0), (r, g, b), shows)
+    return r - rim * red, g - rim * green, b - rim * blue
+
+
+@inline
+def weakened(colour: Colour, bare: Colour, strength: float, changes: bool) -> Colour:
+    """A colour, taken that share of the way to a linear one."""
+    result = encoded(mix(linear(colour), bare, strength))
+    return result if changes & (strength > 0.0) else colour
+
+
+@kernel()
+def sort_tiles(row: int, column: int, holes: Array, bare: Array, either: Array) -> None:
+    """`either` starts as the veiled tiles. Most holes have no veil, which costs more to look up."""
+    bare[row, column] = int(holes[row, column]) > int(either[row, column])
+    either[row, column] = max(int(holes[row, column]), int(either[row, column]))
+
+
+@kernel(cost=6)
+def subtract_glints(
+    y: int,
+    x: int,
+    pixels: Array,
+    full: float,
+    filled: Array,
+    roles: Array,
+    diffuse: Array,
+    touched: Array,
+    white: Array,
+    lamp: Array,
+    strength: float,
+) -> None:
+    colour, changes = colour_at(pixels, full, y, x), int(roles[y, x]) < DISTRUSTED
+    bare = without_glint(colour, colour_at(filled, full, y, x), white, lamp)
     touched[y, x] = changes
-    result = encoded((r, g, b))
-    store_colour(diffuse, full, y, x, result if changes & (strength > 0.0) else colour)
+    store_colour(diffuse, full, y, x, weakened(colour, bare, strength, changes))
+
+
+@kernel(cost=10)
+def subtract_veil(
+    y: int,
+    x: int,
+    pixels: Array,
+    full: float,
+    filled: Array,
+    roles: Array,
+    diffuse: Array,
+    touched: Array,
+    white: Array,
+    lamp: Array,
+    strength: float,
+    cell: int,
+    veil: Array,
+    holes_only: int,
+) -> None:
+    colour, fill = colour_at(pixels, full, y, x), colour_at(filled, full, y, x)
+    r, g, b = without_glint(colour, fill, white, lamp)
+    r0, g0, b0 = linear(fill)
+    sr, sg = interpolated(veil, 0, cell, y, x), interpolated(veil, 1, cell, y, x)
+    sb, role = interpolated(veil, 2, cell, y, x), int(roles[y, x])
+    share = min(MOST_OF_WEAKEST * min(r0 / (sr + TINY), g0 / (sg + TINY), b0 / (sb + TINY)), 1.0)
+    veiled = (share * sg > FAINTEST_LIGHT) & (role != IGNORED) & (holes_only == 0)
+    changes, bare = (role < DISTRUSTED) | veiled, (r - share * sr, g - share * sg, b - share * sb)
+    touched[y, x] = changes
+    store_colour(diffuse, full, y, x, weakened(colour, bare, strength, changes))

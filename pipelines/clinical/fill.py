@@ -10,18 +10,19 @@ from typing import NamedTuple
 
 from deglare.gpu.device import Device
 from deglare.gpu.language import Array, inline, kernel
-from deglare.pipelines.clinical.holes import Holes, share_replaced
+from deglare.pipelines.clinical.holes import DISTRUSTED, Holes, share_replaced
 from deglare.pipelines.clinical.pyramid import (
     NOTHING_KNOWN,
     PAD,
     Level,
     build_pyramid,
     enlarge,
+    enlarged,
     padded_planes,
     planar_colour,
     store_planar,
 )
-from deglare.pipelines.frame import TINY, Frame, colour_at, store_colour
+from deglare.pipelines.frame import TINY, Colour, Frame, colour_at, mix, store_colour
 
 
 class Fill(NamedTuple):
@@ -31,27 +32,35 @@ class Fill(NamedTuple):
 
 
 def fill_smoothly(
-    frame: Frame, holes: Holes, *, tension: float, sweeps: tuple[int, ...], agreement: float = 0.0
+    frame: Frame,
+    holes: Holes,
+    *,
+    tension: float,
+    sweeps: tuple[int, ...],
+    agreement: float = 0.0,
+    from_half: bool = False,
 ) -> Fill:
     """`tension` flattens the surface, so that it carries the edge's slope less far.
 
     `sweeps` are per level, finest first, and even: the result lands in the buffer it started from.
 
     A pixel that is within `agreement` of its fill is mostly tissue, and keeps part of its texture.
+
+    `from_half` solves no finer than at half size, and enlarges that.
     """
     device, pixels, white = frame.device, frame.pixels, frame.white
-    finest = Level(frame.shape, holes.tiles, padded_planes(device, frame.shape), holes.roles)
-    device.run(load_pixels, holes.tiles, pixels, white, finest.colours)
-    pyramid, starved = build_pyramid(frame, holes)
-    steps = list(enumerate(pairwise([finest, *pyramid])))
-    for depth, (level, coarse) in reversed(steps):
+    levels, starved = build_pyramid(frame, holes)
+    if not from_half:
+        levels.insert(
+            0, Level(frame.shape, holes.tiles, padded_planes(device, frame.shape), holes.roles)
+        )
+        device.run(load_pixels, holes.tiles, pixels, white, levels[0].colours)
+    for depth, (level, coarse) in reversed(list(enumerate(pairwise(levels), int(from_half)))):
         device.run(enlarge, level.over, coarse.colours, level.weights, level.colours)
         if depth < len(sweeps):
             _relax(device, level, sweeps=sweeps[depth], tension=tension)
-    filled = device.copy(pixels)
-    device.run(
-        store_holes, holes.tiles, pixels, white, finest.colours, holes.roles, agreement, filled
-    )
+    filled, store = device.copy(pixels), store_enlarged if from_half else store_holes
+    device.run(store, holes.tiles, pixels, white, levels[0].colours, holes.roles, agreement, filled)
     return Fill(filled, starved)
 
 
@@ -101,6 +110,13 @@ def relax(
     store_planar(target, y, x, (r, g, b))
 
 
+@inline
+def blended(own: Colour, fill: Colour, role: int, agreement: float) -> Colour:
+    apart = max(abs(fill[0] - own[0]), abs(fill[1] - own[1]), abs(fill[2] - own[2]))
+    colour = mix(own, fill, share_replaced(role) * min(apart / (agreement + TINY), 1.0))
+    return colour if (role < 0) & (fill[0] > 0.5 * NOTHING_KNOWN) else own
+
+
 @kernel(cost=3)
 def store_holes(
     y: int,
@@ -112,10 +128,21 @@ def store_holes(
     agreement: float,
     filled: Array,
 ) -> None:
-    r0, g0, b0 = colour_at(pixels, white, y, x)
-    r, g, b = planar_colour(colours, y, x)
-    share = share_replaced(int(roles[y, x]))
-    share *= min(max(abs(r - r0), abs(g - g0), abs(b - b0)) / (agreement + TINY), 1.0)
-    colour = r0 + share * (r - r0), g0 + share * (g - g0), b0 + share * (b - b0)
-    is_hole = (roles[y, x] < 0) & (r > 0.5 * NOTHING_KNOWN)
-    store_colour(filled, white, y, x, colour if is_hole else (r0, g0, b0))
+    own, fill = colour_at(pixels, white, y, x), planar_colour(colours, y, x)
+    store_colour(filled, white, y, x, blended(own, fill, int(roles[y, x]), agreement))
+
+
+@kernel(cost=6)
+def store_enlarged(
+    y: int,
+    x: int,
+    pixels: Array,
+    white: float,
+    colours: Array,
+    roles: Array,
+    agreement: float,
+    filled: Array,
+) -> None:
+    if roles[y, x] < DISTRUSTED:
+        own, fill = colour_at(pixels, white, y, x), enlarged(colours, y, x)
+        store_colour(filled, white, y, x, blended(own, fill, int(roles[y, x]), agreement))

@@ -24,7 +24,7 @@ from deglare.pipelines.clinical.thumbnail import (
 )
 from deglare.pipelines.clinical.tissue import tissue_at
 from deglare.pipelines.frame import TINY, Frame, clamp, colour_at, is_set
-from deglare.pipelines.tiles import activate, no_tiles
+from deglare.pipelines.tiles import activate, no_tiles, tiles_above
 
 REPLACED, DISTRUSTED, IGNORED, KNOWN = -127, -1, 0, 1
 """A pixel's role. From DISTRUSTED to REPLACED it is solved for, and takes more of the fill."""
@@ -61,9 +61,8 @@ def open_holes(
     holes, spoilt = no_holes(frame, cell, things), device.empty((2, *thumbnail.shape))
     seen, around = (thumbnail.levels, evidence, tissue, odds), (mask.beside, surest, things)
     device.run(weigh_damage, thumbnail.shape, *seen, *around, spoilt)
-    device.run(
-        open_cells, thumbnail.shape, spoilt, cell, holes.tiles.active, holes.half_tiles.active
-    )
+    suspect = tiles_above(device, spoilt, 0, SUSPECT)
+    device.run(open_cells, suspect, spoilt, cell, holes.tiles.active, holes.half_tiles.active)
     image = frame.pixels, frame.white, frame.opaque, mask.pixels
     device.run(open_pixels, holes.tiles, *image, cell, spoilt, holes.roles)
     return holes

@@ -13,12 +13,11 @@ from deglare.pipelines.clinical.thumbnail import (
     PEAK,
     Thumbnail,
     cell_under,
-    footprint,
     interpolated,
     level_at,
+    tiles_under,
 )
 from deglare.pipelines.frame import Frame, colour_at, is_set
-from deglare.pipelines.tiles import activate, no_tiles
 
 ODDS_PER_WHITENESS = 12.0
 """A cell's odds are those of its whitest pixel. A duller pixel's log odds fall at this rate."""
@@ -39,28 +38,19 @@ class Mask(NamedTuple):
 
 def draw_mask(frame: Frame, thumbnail: Thumbnail, odds: Array) -> Mask:
     device, shape, cell = frame.device, frame.shape, thumbnail.cell
-    ceiling, offsets = (
-        largest_nearby(device, odds, ODDS, reach=1),
-        device.empty((1, *thumbnail.shape)),
-    )
+    ceiling = largest_nearby(device, odds, ODDS, reach=1)
+    offsets = device.empty((1, *thumbnail.shape))
+    device.run(offset_cells, thumbnail.shape, thumbnail.levels, odds, offsets)
     blank = device.zeros(shape, np.uint8), device.zeros(shape, np.bool_)
-    mask = Mask(*blank, no_tiles(device, shape), ceiling)
-    device.run(
-        offset_cells, thumbnail.shape, thumbnail.levels, odds, cell, offsets, mask.tiles.active
-    )
+    mask = Mask(*blank, tiles_under(frame, cell, odds, ODDS, NEGLIGIBLE), ceiling)
     image = frame.pixels, frame.white, frame.opaque
     device.run(judge_pixels, mask.tiles, *image, cell, offsets, ceiling, *mask[:2])
     return mask
 
 
-@kernel(cost=2)
-def offset_cells(
-    y: int, x: int, levels: Array, odds: Array, cell: int, offsets: Array, active: Array
-) -> None:
+@kernel()
+def offset_cells(y: int, x: int, levels: Array, odds: Array, offsets: Array) -> None:
     offsets[0, y, x] = odds[ODDS, y, x] - ODDS_PER_WHITENESS * level_at(levels, PEAK, y, x)
-    if odds[ODDS, y, x] > NEGLIGIBLE:
-        top, left, bottom, right = footprint(y, x, cell)
-        activate(active, top, left, bottom, right)
 
 
 @kernel(cost=8)

@@ -34,6 +34,7 @@ from deglare.pipelines.mixture import (
     fit_mixture,
     log_density,
 )
+from deglare.pipelines.tiles import tiles_above
 
 CANDIDATE = -4.0
 """The guide's log odds above which a cell might be glare."""
@@ -60,7 +61,8 @@ _TISSUE, _GLARE = 0, 2  # each class's first component
 def learn_scene(thumbnail: Thumbnail, view: Array, evidence: Array, tissue: Array) -> Scene:
     device, white = thumbnail.device, find_white(thumbnail, evidence)
     histogram = empty_histogram(device, layers=2)
-    device.run(share_out, thumbnail.shape, thumbnail.levels, evidence, tissue, white, histogram)
+    candidates = tiles_above(device, evidence, GLARE, CANDIDATE)
+    device.run(share_out, candidates, thumbnail.levels, evidence, tissue, white, histogram)
     mixture = fit_mixture(
         device,
         histogram,
@@ -70,7 +72,7 @@ def learn_scene(thumbnail: Thumbnail, view: Array, evidence: Array, tissue: Arra
         iterations=ITERATIONS,
         least_variance=LEAST_VARIANCE,
     )
-    return Scene(view, white, weigh_lamp(thumbnail, evidence, tissue, white), mixture)
+    return Scene(view, white, weigh_lamp(thumbnail, evidence, tissue, white), mixture, candidates)
 
 
 def weigh_cells(
@@ -79,8 +81,9 @@ def weigh_cells(
     """The log odds that each cell holds glare, as `highlights.judge_whole` gives them."""
     device, cells = thumbnail.device, thumbnail.shape
     odds, parts = device.empty(cells), device.empty(cells, np.uint8)
-    known = thumbnail.levels, evidence, tissue, scene.white, scene.mixture
-    device.run(weigh, cells, *known, bias, odds, parts)
+    known, corrections = (thumbnail.levels, evidence, tissue, scene.white), device.empty(cells)
+    device.run(correct, scene.candidates, *known, scene.mixture, corrections)
+    device.run(weigh, cells, *known, corrections, bias, odds, parts)
     return judge_whole(device, odds, parts, evidence)
 
 
@@ -129,7 +132,7 @@ def log_ratio(mixture: Array, u: float, v: float) -> float:
 
 
 @kernel(cost=4)
-def weigh(
+def correct(
     y: int,
     x: int,
     levels: Array,
@@ -137,18 +140,33 @@ def weigh(
     tissue: Array,
     white: Array,
     mixture: Array,
+    corrections: Array,
+) -> None:
+    under = tissue_at(tissue, y, x)
+    u, rise = features(levels, under, white, y, x)
+    doubt = BLANCHING_DOUBT * blanching(cell_colour(levels, y, x), under, white) * (1.0 - rise)
+    fade = clamp(evidence[GLARE, y, x] - CANDIDATE, 0.0, 1.0)  # no step where the candidates end
+    corrections[y, x] = fade * (log_ratio(mixture, u, rise) - doubt)
+
+
+@kernel(cost=2)
+def weigh(
+    y: int,
+    x: int,
+    levels: Array,
+    evidence: Array,
+    tissue: Array,
+    white: Array,
+    corrections: Array,
     bias: float,
     odds: Array,
     parts: Array,
 ) -> None:
-    prior, colour = float(evidence[GLARE, y, x]), cell_colour(levels, y, x)
-    under = tissue_at(tissue, y, x)
-    u, rise = features(levels, under, white, y, x)
-    r, g, b = colour
+    prior, correction = float(evidence[GLARE, y, x]), float(corrections[y, x])
+    correction = correction if prior > CANDIDATE else 0.0
+    rise = features(levels, tissue_at(tissue, y, x), white, y, x)[1]
+    r, g, b = cell_colour(levels, y, x)
     clips = headroom(max(r, g, b) + level_at(levels, PEAK, y, x) - min(r, g, b), white) < 1.0
-    correction = log_ratio(mixture, u, rise)
-    correction -= BLANCHING_DOUBT * blanching(colour, under, white) * (1.0 - rise)
-    correction *= clamp(prior - CANDIDATE, 0.0, 1.0)  # no step where the candidates end
     doubt = THING_DOUBT * clamp(evidence[THING, y, x] - THING_FREE, 0.0, 1.5)
     odds[y, x] = prior + CAUTION + correction + bias - doubt
     outer = APART if odds[y, x] < 0.0 else RIM if rise > LEAST_RISE else FLAT

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deglare.gpu.device import Tiles
 from deglare.gpu.language import Array, atomic_max, inline, kernel
 from deglare.pipelines.clinical.thumbnail import BLUE, GREEN, RED, Thumbnail
 
@@ -15,9 +16,6 @@ BORDER_LEVEL = 28.5
 """The brightest that a border gets: video black is 16, and capture cards add a little."""
 SOLID_RUN = 14
 """Lit cells in a row that no letter is as wide and as tall as."""
-
-STRETCH = 16
-"""Cells of a line in which one thread looks for such a run."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,8 @@ class Scene:
     """Read it with `light.lamp_colour`."""
     mixture: Array
     """What sure glare looks like here."""
+    candidates: Tiles
+    """Of cells, where there may be glare."""
 
 
 def find_view(thumbnail: Thumbnail) -> Array:
@@ -40,8 +40,8 @@ def find_view(thumbnail: Thumbnail) -> Array:
         device.zeros((2 * (down + across),), np.int32),
         device.empty((down, across), bool),
     )
-    stretches = -(-max(down, across) // STRETCH)
-    device.run(find_depths, (stretches, *depths.shape), thumbnail.levels, depths)
+    probes = -(-max(down, across) // SOLID_RUN)
+    device.run(find_depths, (probes, *depths.shape), thumbnail.levels, depths)
     device.run(mark_view, thumbnail.shape, depths, view)
     return view
 
@@ -51,22 +51,32 @@ def brightest(levels: Array, y: int, x: int) -> int:
     return max(int(levels[RED, y, x]), int(levels[GREEN, y, x]), int(levels[BLUE, y, x]))
 
 
-@kernel()
-def find_depths(stretch: int, look: int, levels: Array, depths: Array) -> None:
-    """Rows and then columns, each from both ends: the cells from the first solid run onwards."""
-    line, backwards = look >> 1, (look & 1) == 1
+@inline
+def is_lit(levels: Array, look: int, step: int, length: int) -> bool:
+    line, at = look >> 1, length - 1 - step if look & 1 else step
     is_row = line < levels.shape[1]
-    length, start = levels.shape[2] if is_row else levels.shape[1], stretch * STRETCH
-    if depths[look] >= length - start:  # a stale depth only costs a look
-        return
-    run, depth = 0, 0
-    for step in range(start, min(start + STRETCH + SOLID_RUN - 1, length)):
-        at = length - 1 - step if backwards else step
-        level = brightest(levels, line if is_row else at, at if is_row else line - levels.shape[1])
-        run = run + 1 if float(level) > BORDER_LEVEL else 0
-        if run == min(SOLID_RUN, length):
-            depth = max(depth, length - 1 - step + run)
-    atomic_max(depths, look, depth)
+    level = brightest(levels, line if is_row else at, at if is_row else line - levels.shape[1])
+    return float(level) > BORDER_LEVEL
+
+
+@kernel()
+def find_depths(probe: int, look: int, levels: Array, depths: Array) -> None:
+    """Rows and then columns, each from both ends: the cells from the first solid run onwards.
+
+    Probes lie a run apart, so that every run holds one.
+    """
+    length = levels.shape[2] if (look >> 1) < levels.shape[1] else levels.shape[1]
+    start, solid = probe * SOLID_RUN, min(SOLID_RUN, length)
+    earliest = max(start - solid + 1, 0)
+    # A stale depth only costs a look.
+    if start < length and depths[look] < length - earliest and is_lit(levels, look, start, length):
+        first, end = int(start), int(start + 1)
+        while first > earliest and is_lit(levels, look, first - 1, length):
+            first -= 1
+        while end < min(first + solid, length) and is_lit(levels, look, end, length):
+            end += 1
+        if end == first + solid:
+            atomic_max(depths, look, length - first)
 
 
 @kernel()

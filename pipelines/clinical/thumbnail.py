@@ -9,9 +9,10 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from deglare.gpu.device import Device, Shape, cells_across
+from deglare.gpu.device import Device, Shape, Tiles, cells_across
 from deglare.gpu.language import Array, inline, kernel, sweep
 from deglare.pipelines.frame import Colour, Frame, clamp, colour_at
+from deglare.pipelines.tiles import activate, no_tiles, tiles_above
 
 MOST_CELLS = 480 * 360
 MOST_CELLS_ACROSS = 1024
@@ -61,6 +62,14 @@ def stretched(device: Device, planes: Array, cell: int, shape: Shape) -> Array:
     return result
 
 
+def tiles_under(frame: Frame, cell: int, planes: Array, plane: int, least: float) -> Tiles:
+    """The frame's tiles in which a plane's `interpolated` value may exceed `least`."""
+    device, tiles = frame.device, no_tiles(frame.device, frame.shape)
+    cells = tiles_above(device, planes, plane, least)
+    device.run(activate_under, cells, planes, plane, least, cell, tiles.active)
+    return tiles
+
+
 @inline
 def level_at(levels: Array, channel: int, y: int, x: int) -> float:
     return float(levels[channel, y, x]) * (1.0 / 255.0)
@@ -104,6 +113,15 @@ def interpolated(planes: Array, plane: int, cell: int, y: int, x: int) -> float:
     upper = planes[plane, top, left] * (1.0 - across) + planes[plane, top, right] * across
     lower = planes[plane, bottom, left] * (1.0 - across) + planes[plane, bottom, right] * across
     return float(upper + (lower - upper) * down)
+
+
+@kernel(cost=2)
+def activate_under(
+    y: int, x: int, planes: Array, plane: int, least: float, cell: int, active: Array
+) -> None:
+    if planes[plane, y, x] > least:
+        top, left, bottom, right = footprint(y, x, cell)
+        activate(active, top, left, bottom, right)
 
 
 @kernel(cost=6)

@@ -26,7 +26,7 @@ from deglare.pipelines.clinical.scene import Scene
 from deglare.pipelines.clinical.thumbnail import Thumbnail, cell_colour, pixels_of
 from deglare.pipelines.clinical.tissue import cleanness, tissue_at
 from deglare.pipelines.frame import TINY, Colour, Frame, clamp, colour_at
-from deglare.pipelines.tiles import activate, no_tiles
+from deglare.pipelines.tiles import activate, no_tiles, tiles_above
 
 FAINT_LIGHT = -4.0
 SKIRT_REACH = 6
@@ -62,15 +62,16 @@ def estimate_veil(
 ) -> Array:
     """Linear light, in planes of red, green and blue."""
     device, cells = thumbnail.device, thumbnail.shape
-    sheen, colours = device.empty((1, *cells)), device.empty((3, *cells))
+    lit = tiles_above(device, evidence, LIT, FAINT_LIGHT)
+    sheen, colours = device.zeros((1, *cells)), device.empty((3, *cells))
     image = filled.pixels, filled.white, thumbnail.cell
-    device.run(colour_cells, cells, *image, evidence, colours)
-    device.run(weigh_sheen, cells, colours, evidence, tissue, sheen)
+    device.run(colour_cells, lit, *image, evidence, colours)
+    device.run(weigh_sheen, lit, colours, evidence, tissue, sheen)
     surest = largest_nearby(device, sheen, 0, reach=SKIRT_REACH)
-    window, veiled = device.empty(cells), no_tiles(device, cells)
-    device.run(open_window, cells, evidence, surest, bias, window, veiled.active)
+    window, veiled, sampled = device.empty(cells), no_tiles(device, cells), no_tiles(device, cells)
+    device.run(open_window, lit, evidence, surest, bias, window, veiled.active, sampled.active)
     guide = device.zeros(guide_shape(cells))
-    device.run(describe_cells, cells, thumbnail.levels, evidence, scene.lamp, guide)
+    device.run(describe_cells, sampled, thumbnail.levels, evidence, scene.lamp, guide)
     lambda_max = estimate_lambda_max(device, guide, veiled, reach=SAMPLE_REACH, samples=SAMPLES)
     veil, light = device.zeros((3, *cells)), (scene.white, scene.lamp)
     device.run(measure_light, veiled, colours, window, tissue, lambda_max, *light, veil)
@@ -101,29 +102,39 @@ def weigh_sheen(
     odds = min(evidence[LIT, y, x], 0.0) + LAMP_WEIGHT * (least / (most + NOISE) - LAMP_LIKE)
     most_sheen = SPOT_GAIN if evidence[GLARE, y, x] > SPOT_ODDS else STRONGEST
     odds = _BARRED if (least > most_sheen) | (evidence[THING, y, x] > THING_FREE) else odds
-    sheen[0, y, x] = odds if evidence[LIT, y, x] > FAINT_LIGHT else NEVER
+    sheen[0, y, x] = odds - NEVER if evidence[LIT, y, x] > FAINT_LIGHT else 0.0
 
 
 @inline
-def odds_at(planes: Array, plane: int, y: int, x: int) -> float:
-    inside = 0 <= y < planes.shape[1] and 0 <= x < planes.shape[2]
-    return float(planes[plane, y, x]) if inside else NEVER
+def odds_at(sheen: Array, y: int, x: int) -> float:
+    """They are stored as the height above NEVER, so that unlit tiles can stay zero."""
+    inside = 0 <= y < sheen.shape[1] and 0 <= x < sheen.shape[2]
+    return float(sheen[0, y, x]) + NEVER if inside else NEVER
 
 
 @kernel(cost=2)
 def open_window(
-    y: int, x: int, evidence: Array, surest: Array, bias: float, window: Array, active: Array
+    y: int,
+    x: int,
+    evidence: Array,
+    surest: Array,
+    bias: float,
+    window: Array,
+    veiled: Array,
+    sampled: Array,
 ) -> None:
     """It fades out where the reach ends: a step would draw an edge on the tissue."""
     lit, allowed = clamp(evidence[LIT, y, x] - FAINT_LIGHT, 0.0, 1.0), 0.0
-    if lit > 0.0 and -bias < surest[0, y, x] < _BARRED:
+    if lit > 0.0 and -bias < odds_at(surest, y, x) < _BARRED:
         for qy in range(y - 2, y + 3):
             for qx in range(x - 2, x + 3):
-                odds = odds_at(surest, 0, qy, qx)
+                odds = odds_at(surest, qy, qx)
                 allowed += clamp(2.0 * (odds + bias), 0.0, 1.0) if odds < _BARRED else 0.0
     window[y, x] = min(lit, max(allowed - 12.5, 0.0) / 12.5)
     if window[y, x] > 0.0:
-        activate(active, y, x, y + 1, x + 1)
+        activate(veiled, y, x, y + 1, x + 1)
+        reach = SAMPLE_REACH + 1  # a sample's patch holds its neighbours
+        activate(sampled, y - reach, x - reach, y + reach + 1, x + reach + 1)
 
 
 @kernel(cost=4)

@@ -60,10 +60,5 @@ def least(four: Four) -> float:
 
 
 @inline
-def mix(a: Colour, b: Colour, share: float) -> Colour:
-    return a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])
-
-
-@inline
 def shade_of(colour: Colour) -> float:
     return 0.25 * (colour[0] + 2.0 * colour[1] + colour[2])

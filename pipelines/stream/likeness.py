@@ -6,14 +6,13 @@ import numpy as np
 
 from deglare.gpu.language import Array, atomic_add, inline, kernel, sweep
 from deglare.pipelines.clinical.thumbnail import BLUE, GREEN, RED, Thumbnail, cell_colour
-from deglare.pipelines.frame import Colour
+from deglare.pipelines.frame import Colour, mix
 from deglare.pipelines.stream.blocks import (
     ACROSS,
     DOWN,
     Four,
     followed,
     least,
-    mix,
     nearness,
     shade_of,
     square_at,

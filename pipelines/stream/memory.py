@@ -13,8 +13,8 @@ from deglare.pipelines.clinical.holes import IGNORED, Holes, share_replaced
 from deglare.pipelines.clinical.light import white_excess
 from deglare.pipelines.clinical.thumbnail import BLUE, GREEN, RED, interpolated
 from deglare.pipelines.clinical.tissue import tissue_at
-from deglare.pipelines.frame import Colour, Frame, colour_at, store_colour, value_at
-from deglare.pipelines.stream.blocks import BLOCK, mix, motion_at, nearest, shade_of, whole_and_part
+from deglare.pipelines.frame import Colour, Frame, colour_at, mix, store_colour, value_at
+from deglare.pipelines.stream.blocks import BLOCK, motion_at, nearest, shade_of, whole_and_part
 from deglare.pipelines.stream.likeness import CONTRAST, MISFIT, Likeness, goes_on
 
 BARRED, GUESSED, SEEN = 0.0, 0.7, 1.0

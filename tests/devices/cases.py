@@ -66,6 +66,7 @@ CASES = {
     "12 bits": {"rgb": _deep(SCENE.image, 12)},
     "stated bits": {"rgb": _deep(_TISSUE, 10), "bits": 11},
     "larger than the working copies": {"rgb": phantom(450, 610, seed=4).image},
+    "wide cells": {"rgb": np.tile(SCENE.image[50:99], (1, 11, 1))},
     "warm lamp": {"rgb": phantom(96, 128, seed=5, glare=3, light=(1, 0.8, 0.5)).image},
     "captions": {"rgb": _captioned()},
     "grey": {"rgb": _TISSUE[..., [1, 1, 1]]},

@@ -6,10 +6,10 @@ from scipy import ndimage
 from skimage.restoration import inpaint_biharmonic
 
 from deglare import process
-from deglare.pipelines.clinical import Clinical, guide, highlights
+from deglare.pipelines.clinical import Clinical, guide, highlights, scene
 from deglare.pipelines.clinical.holes import DISTRUSTED, open_holes
 from deglare.pipelines.clinical.nearby import largest_nearby
-from deglare.pipelines.clinical.thumbnail import PEAK, shrink
+from deglare.pipelines.clinical.thumbnail import PEAK, Thumbnail, shrink
 from deglare.pipelines.clinical.tissue import estimate_tissue
 from deglare.pipelines.clinical.veil import estimate_veil
 from deglare.pipelines.preset import step
@@ -91,6 +91,20 @@ def test_a_rim_that_the_guide_doubts_is_replaced_if_it_is_dark(shade, is_replace
     cells = evidence, steps_of(tissue()).tissue, steps.odds
     holes = open_holes(steps.frame, steps.thumbnail, *cells, steps.drawn)
     assert (holes.roles[144, 197] < DISTRUSTED) == is_replaced
+
+
+@pytest.mark.parametrize("size", [(1, 1), (9, 200), (14, 15), (61, 90)])
+def test_the_view_lies_between_the_solid_runs_of_a_row_or_a_column(size):
+    lit = np.random.default_rng(0).random(size) < 0.88
+
+    def between_runs(line):
+        text, run = line.tobytes(), b"\1" * min(scene.SOLID_RUN, len(line))
+        at = np.arange(len(line))
+        return (run in text) & (text.find(run) <= at) & (at < text.rfind(run) + len(run))
+
+    expected = np.apply_along_axis(between_runs, 0, lit) | np.apply_along_axis(between_runs, 1, lit)
+    thumbnail = Thumbnail(CPU, 1, np.uint8(200) * np.stack([lit] * 4))
+    np.testing.assert_equal(scene.find_view(thumbnail), expected)
 
 
 def veil_over(image, *, glare=guide.NEVER):

@@ -66,8 +66,8 @@ def test_exported_weights_give_what_pytorch_does():
         for _ in range(30):  # so that the normalisation has something to fold
             model(seen)
         expected = model.eval()(seen)[0].numpy()
-    uncached = network._grouped_weights.__wrapped__
-    with patch.multiple(network, stored_weights=model.arrays, _grouped_weights=uncached):
+    uncached = network._layers.__wrapped__
+    with patch.multiple(network, stored_weights=model.arrays, _layers=uncached):
         np.testing.assert_allclose(evidence_of(levels), expected, atol=0.05)
 
 

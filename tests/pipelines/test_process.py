@@ -27,6 +27,10 @@ class Recording(Cpu):
         self.ran.add(kernel.name)
         super().launch(kernel, arguments)
 
+    def replay(self, schedule, inputs, *, fetch):
+        self.ran |= {kernel.name for kernel, _ in schedule.launches()}
+        return super().replay(schedule, inputs, fetch=fetch)
+
 
 @each_preset
 @pytest.mark.parametrize("output", OUTPUTS)

@@ -1,0 +1,127 @@
+"""Launches as a table of machine words, which threads work through without the interpreter.
+
+Most kernels take less time than waking a thread does. So each thread is woken once for a whole
+program, claims bands of rows from one launch after another, and spins while others finish theirs.
+"""
+
+# mypy: disable-error-code="untyped-decorator"
+
+import time
+from collections.abc import Iterable
+from ctypes import CFUNCTYPE, c_ssize_t, c_void_p
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from deglare.gpu.cpu_compiler import BAND_FUNCTION, Launch, Variant, address_of, variant_of
+from deglare.gpu.cpu_linking import inlined
+from deglare.gpu.cpu_primitives import Emitter, atomic_add, element
+from deglare.gpu.device import TILE_HEIGHT
+from deglare.gpu.schedule import Buffer
+
+Words: TypeAlias = NDArray[np.int64]
+
+MOST_SPINS = 500_000
+"""About a fifth of a millisecond. A thread that is awaited for longer probably has no core."""
+ADVANCE = Variant(
+    "advance",
+    f"from {__name__} import advance as run_band",
+    tuple((np.dtype(np.int64), axes) for axes in (1, 1, 2)),
+)
+_LINE = 16  # words after a row of counters, so that no two rows share a cache line
+_Native = CFUNCTYPE(None, c_ssize_t, c_void_p)  # its calls let go of the interpreter's lock
+
+
+class Program:
+    """A launch is its function's address, its number of bands, and then its arguments."""
+
+    def __init__(self, launches: Iterable[Launch]) -> None:
+        words: list[Any] = []
+        starts, places = [], []
+        for kernel, arguments in launches:
+            starts.append(len(words))
+            words += address_of(variant_of(kernel, arguments)), -(-arguments[0] // TILE_HEIGHT)
+            for value in arguments:
+                if type(value) is Buffer:
+                    places.append(len(words))
+                    words += value.slot, *value.shape
+                else:
+                    words.append(value.view(np.int32) if type(value) is np.float32 else value)
+        self._words, self._starts = np.array(words, np.int64), np.array(starts, np.int64)
+        self._places = np.array(places, np.intp)
+
+    def start(self, addresses: Words, threads: int) -> "Run":
+        """With each slot's memory at its address."""
+        words = self._words.copy()
+        words[self._places] = addresses[words[self._places]]
+        counters = np.zeros((1 + threads, len(self._starts) + _LINE), np.int64)
+        return Run(words, self._starts, counters)
+
+
+class Run(NamedTuple):
+    words: Words
+    starts: Words
+    counters: Words
+    """For each launch, the finished bands; then, in a row for each thread's share, the claimed.
+    The last of all is set when the program is done."""
+
+    def take_part(self, thread: int) -> None:
+        arguments = np.array([word for each in self for word in (each.ctypes.data, *each.shape)])
+        native = _Native(address_of(ADVANCE))
+        native(thread, arguments.ctypes.data)
+        while not self.counters[-1, -1]:
+            time.sleep(0)
+            native(thread, arguments.ctypes.data)
+
+
+@intrinsic
+def _call(_: Any, words: Any, start: Any, band: Any) -> Emitter:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        launch = element(context, builder, words, *values[:2])
+        kind = ir.FunctionType(ir.VoidType(), list(map(context.get_value_type, BAND_FUNCTION.args)))
+        function = builder.inttoptr(builder.load(launch), kind.as_pointer())
+        builder.call(function, [values[2], builder.gep(launch, [ir.IntType(64)(2)])])
+        builder.fence("release")
+
+    return types.none(words, types.intp, types.intp), emit
+
+
+@intrinsic
+def _acquire(_: Any, counters: Any, index: Any) -> Emitter:
+    """Reads a counter, and with it all that was stored before it was raised."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = element(context, builder, counters, *values)
+        return builder.load_atomic(address, "acquire", 8, typ=ir.IntType(64))
+
+    return types.int64(counters, types.intp), emit
+
+
+@inlined
+def advance(thread: int, words: Words, starts: Words, counters: Words) -> None:
+    """Until the program is done, or a wait has grown long.
+
+    A thread starts on its own share of the bands, whose rows it has in its cache.
+    """
+    shares = len(counters) - 1
+    for launch in range(len(starts)):
+        bands, done = words[starts[launch] + 1], 0
+        for turn in range(thread, thread + shares):
+            share = turn % shares
+            while True:
+                band = share * bands // shares + atomic_add(counters[1 + share], launch, 1)
+                if band >= (share + 1) * bands // shares:
+                    break
+                _call(words, starts[launch], band)
+                done += 1
+        atomic_add(counters[0], launch, done)
+        for _ in range(MOST_SPINS):
+            if _acquire(counters[0], launch) == bands:
+                break
+        else:
+            return
+    counters[-1, -1] = 1
