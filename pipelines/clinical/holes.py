@@ -10,6 +10,7 @@ import numpy as np
 
 from deglare.gpu.device import Tiles, cells_across
 from deglare.gpu.language import Array, inline, kernel
+from deglare.pipelines.clinical.edges import measure_edges, steepness
 from deglare.pipelines.clinical.guide import HOLE, NEVER, THING
 from deglare.pipelines.clinical.highlights import SURE, VERDICT
 from deglare.pipelines.clinical.mask import Mask
@@ -37,6 +38,10 @@ SUSPECT, SPOILT = -0.8, 0.6
 HALO_GAIN, MOST_HALO = 15.0, 2.3
 """They rise with the share of its tissue's strongest channel that a cell lacks. The guide draws a
 wide halo too thin, and the rest of it would stain the fill."""
+SOFT_EDGE, NARROWING, SKIRT = 0.8, 10.0, 0.08
+"""The guide cannot see how sharp a frame is within a cell, and draws rims for a soft one. Where
+glare's edges rise by more whiteness than this in a cell's width, those log odds fall at this rate,
+but for cells that are this much whiter than their tissue."""
 THING_ODDS = 1.0
 """Beside such log odds of a thing, nothing is replaced and nothing feeds a fill."""
 EDGE = 2
@@ -60,7 +65,7 @@ def open_holes(
     things = largest_nearby(device, evidence, THING, reach=1)
     holes, spoilt = no_holes(frame, cell, things), device.empty((2, *thumbnail.shape))
     seen, around = (thumbnail.levels, evidence, tissue, odds), (mask.beside, surest, things)
-    device.run(weigh_damage, thumbnail.shape, *seen, *around, spoilt)
+    device.run(weigh_damage, thumbnail.shape, *seen, *around, measure_edges(frame, mask), cell, spoilt)
     suspect = tiles_above(device, spoilt, 0, SUSPECT)
     device.run(open_cells, suspect, spoilt, cell, holes.tiles.active, holes.half_tiles.active)
     image = frame.pixels, frame.white, frame.opaque, mask.pixels
@@ -128,6 +133,8 @@ def weigh_damage(
     beside: Array,
     surest: Array,
     things: Array,
+    edges: Array,
+    cell: int,
     spoilt: Array,
 ) -> None:
     """The log odds that a cell is spoilt, and the most that doubt and things beside it allow."""
@@ -136,7 +143,10 @@ def weigh_damage(
     r, g, b = cell_colour(levels, y, x)
     r0, g0, b0 = tissue_at(tissue, y, x)
     halo = clamp(HALO_GAIN * (1.0 - max(r, g, b) / (max(r0, g0, b0) + TINY)), 0.0, MOST_HALO)
-    damage = max(evidence[HOLE, y, x] + halo, min(beside[0, y, x], 2.0 * SPOILT))
+    pale = clamp((min(r, g, b) - min(r0, g0, b0)) / SKIRT, 0.0, 1.0)
+    crisp = clamp(steepness(edges) * float(cell) - SOFT_EDGE, 0.0, 1.0)
+    rim = evidence[HOLE, y, x] + halo - NARROWING * crisp * (1.0 - pale)
+    damage = max(rim, min(beside[0, y, x], 2.0 * SPOILT))
     # What is spoilt and must stay is still suspect, so that it feeds no fill.
     spoilt[0, y, x] = clamp(damage, 4.0 * SUSPECT, max(allowed, SUSPECT + 0.01))
     spoilt[1, y, x] = allowed
