@@ -38,7 +38,7 @@ def _threshold(thumbnail: Thumbnail, view: Array) -> Array:
     return evidence
 
 
-def _cell_by_cell(_: Device, odds: Array, parts: Array, evidence: Array) -> Array:
+def _cell_by_cell(_: Device, odds: Array, parts: Array, *_cells: Array) -> Array:
     return np.stack([odds, np.where(parts == APART, np.float32(guide.NEVER), odds)])
 
 
@@ -48,9 +48,9 @@ def _uncorrected(
     """The guide's own odds, with the usual parts, so that highlights are still judged whole."""
     with patch.object(mixture, "judge_whole") as judge:
         mixture.weigh_cells(thumbnail, scene, evidence, tissue, bias=bias)
-    _, _, parts, _ = judge.call_args.args
+    _, _, parts, _, witnesses = judge.call_args.args
     odds = evidence[guide.GLARE] + np.float32(mixture.CAUTION + bias)
-    return mixture.judge_whole(thumbnail.device, odds, parts, evidence)
+    return mixture.judge_whole(thumbnail.device, odds, parts, evidence, witnesses)
 
 
 def stepwise() -> AbstractContextManager[object]:
@@ -69,6 +69,7 @@ SWITCHES: dict[str, Switch] = {
     "The mixture": lambda: patch.object(clinical, "weigh_cells", _uncorrected),
     "EM, for the usual ratio": _amending(mixture, "fit_mixture", lambda m: m[:, MASS].fill(0)),
     "Whole highlights": lambda: patch.object(mixture, "judge_whole", _cell_by_cell),
+    "Witnesses": _amending(mixture, "find_witnesses", lambda witnesses: witnesses.fill(True)),
     "Rims": _amending(clinical, "consult_guide", lambda e: e[guide.HOLE].fill(guide.NEVER)),
     "The lamp's colour": _amending(mixture, "weigh_lamp", lambda lamp: lamp.fill(0)),
     "The veil": _amending(clinical, "estimate_veil", lambda light: light.fill(0)),

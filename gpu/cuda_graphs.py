@@ -20,9 +20,9 @@ class Graph:
     def __init__(self, device: Device, schedule: Schedule) -> None:
         device.compile([schedule])
         self._slots = {slot: device.constant(array) for slot, array in schedule.constants.items()}
-        for slot, shape, dtype in (*schedule.inputs.values(), *schedule.scratch):
-            self._slots[slot] = device.empty(shape, dtype)
-        self.nbytes = sum(array.nbytes for array in self._slots.values())
+        own = *schedule.inputs.values(), *schedule.scratch
+        self._slots |= {slot: device.empty(shape, dtype) for slot, shape, dtype in own}
+        self.nbytes = sum(buffer.nbytes for buffer in own)
         self.inputs = {name: self._slots[buffer.slot] for name, buffer in schedule.inputs.items()}
         self.outputs = {name: out.among(self._slots) for name, out in schedule.outputs.items()}
         self._graph = self._captured(device, schedule.steps)

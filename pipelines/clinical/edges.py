@@ -1,4 +1,4 @@
-"""How steep the edges of a frame's glare are. A lens's fringe and a sharpener's halo are as narrow."""
+"""How steep the edges of a frame's glare are. Its fringes and halos are about as narrow."""
 
 import numpy as np
 
@@ -15,7 +15,9 @@ _LEVELS = 255.0
 def measure_edges(frame: Frame, mask: Mask) -> Array:
     """Read it with `steepness`."""
     edges, active = frame.device.zeros((2,), np.int32), mask.tiles.active
-    frame.device.run(add_up_steps, active.shape, active, frame.pixels, frame.white, mask.pixels, edges)
+    frame.device.run(
+        add_up_steps, active.shape, active, frame.pixels, frame.white, mask.pixels, edges
+    )
     return edges
 
 

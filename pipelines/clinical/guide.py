@@ -13,6 +13,8 @@ GLARE, HOLE, THING, LIT = range(4)
 """The evidence's planes: the log odds that a cell holds glare, that glare has spoilt it, that it
 lies on a thing, and that any specular light lies on it, dim sheen included."""
 NEVER = -12.0
+CANDIDATE = -4.0
+"""Log odds above which a cell might be glare."""
 
 
 def consult_guide(thumbnail: Thumbnail, view: Array) -> Array:

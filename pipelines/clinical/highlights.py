@@ -25,23 +25,27 @@ LARGEST_DULL = 60
 LEAST_BAR, SLENDER = 8.0, 3.0
 """A core of so many cells, and so many times as long as wide, may be a clip or a margin. They are
 as white as glare, so it is sure only if the guide's own log odds are positive."""
+LEAST_SPOT, PLAIN_GLARE = 8, 2.3
+"""A highlight of so many cells with no witness may be a white spot, and needs these log odds."""
 PLAIN_THING = 1.0
 """A cell with higher log odds of a thing is not outvoted."""
 
-# A core's sums: its cells and their votes, then their moments about the tree's root.
-_CELLS, _CLIPPED, _ODDS, _GUIDE, _Y, _X, _YY, _XX, _XY, _SUMS = range(10)
+# A highlight's sums: its cells and witnesses; its core's cells, their votes, and their moments.
+_AREA, _WITNESSES, _CELLS, _CLIPPED, _ODDS, _GUIDE, _Y, _X, _YY, _XX, _XY, _SUMS = range(12)
 _FAR = 64  # cells from a tree's root; no sum of squares then overflows
 _VOTE = 64.0  # votes are summed as integers, which gives the same in any order
 
 
-def judge_whole(device: Device, odds: Array, parts: Array, evidence: Array) -> Array:
+def judge_whole(
+    device: Device, odds: Array, parts: Array, evidence: Array, witnesses: Array
+) -> Array:
     """`parts` holds APART to CLIPPED. Without a core, a cell that is not FLAT is judged alone."""
     cells, count = parts.shape, parts.shape[0] * parts.shape[1]
     parents, votes = device.empty((count,), np.int32), device.empty((_SUMS * count,), np.int32)
     judged = device.empty((2, *cells))
     device.run(start_trees, cells, parts, parents, votes)
     device.run(join_trees, cells, parts, parents)
-    device.run(cast_votes, cells, odds, parts, evidence, parents, votes)
+    device.run(cast_votes, cells, odds, parts, evidence, witnesses, parents, votes)
     device.run(read_votes, cells, odds, parts, evidence, parents, votes, judged)
     return judged
 
@@ -104,12 +108,22 @@ def join_trees(y: int, x: int, parts: Array, parents: Array) -> None:
 
 @kernel(cost=2)
 def cast_votes(
-    y: int, x: int, odds: Array, parts: Array, evidence: Array, parents: Array, votes: Array
+    y: int,
+    x: int,
+    odds: Array,
+    parts: Array,
+    evidence: Array,
+    witnesses: Array,
+    parents: Array,
+    votes: Array,
 ) -> None:
     if parts[y, x] != APART:
         index = y * parts.shape[1] + x
         root = root_of(parents, index)
         parents[index] = root
+        atomic_add(votes, _SUMS * root + _AREA, 1)
+        if witnesses[y, x] or (parts[y, x] < CORE and odds[y, x] >= PLAIN_GLARE):
+            atomic_add(votes, _SUMS * root + _WITNESSES, 1)
         if parts[y, x] >= CORE:
             sums, top = _SUMS * root, root // parts.shape[1]
             down = min(y - top, _FAR)
@@ -155,4 +169,7 @@ def read_votes(
             own = NEVER
         elif own > SURE:
             verdict = own
+        is_spot = votes[sums + _WITNESSES] == 0 and votes[sums + _AREA] >= LEAST_SPOT
+        if is_spot and verdict < PLAIN_GLARE:
+            verdict = min(verdict, 0.0)
     judged[ODDS, y, x], judged[VERDICT, y, x] = own, verdict

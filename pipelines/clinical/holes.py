@@ -65,7 +65,9 @@ def open_holes(
     things = largest_nearby(device, evidence, THING, reach=1)
     holes, spoilt = no_holes(frame, cell, things), device.empty((2, *thumbnail.shape))
     seen, around = (thumbnail.levels, evidence, tissue, odds), (mask.beside, surest, things)
-    device.run(weigh_damage, thumbnail.shape, *seen, *around, measure_edges(frame, mask), cell, spoilt)
+    device.run(
+        weigh_damage, thumbnail.shape, *seen, *around, measure_edges(frame, mask), cell, spoilt
+    )
     suspect = tiles_above(device, spoilt, 0, SUSPECT)
     device.run(open_cells, suspect, spoilt, cell, holes.tiles.active, holes.half_tiles.active)
     image = frame.pixels, frame.white, frame.opaque, mask.pixels

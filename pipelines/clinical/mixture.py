@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deglare.gpu.language import Array, atomic_add, inline, kernel
-from deglare.pipelines.clinical.guide import GLARE, THING, chance
+from deglare.pipelines.clinical.guide import CANDIDATE, GLARE, THING, chance
 from deglare.pipelines.clinical.highlights import APART, CLIPPED, CORE, FLAT, RIM, judge_whole
 from deglare.pipelines.clinical.light import (
     blanching,
@@ -25,6 +25,7 @@ from deglare.pipelines.clinical.light import (
 from deglare.pipelines.clinical.scene import Scene
 from deglare.pipelines.clinical.thumbnail import PEAK, Thumbnail, cell_colour, level_at
 from deglare.pipelines.clinical.tissue import tissue_at
+from deglare.pipelines.clinical.witnesses import find_witnesses
 from deglare.pipelines.frame import Colour, clamp
 from deglare.pipelines.mixture import (
     LAYER,
@@ -36,8 +37,6 @@ from deglare.pipelines.mixture import (
 )
 from deglare.pipelines.tiles import tiles_above
 
-CANDIDATE = -4.0
-"""The guide's log odds above which a cell might be glare."""
 CAUTION = 1.1
 """The guide is trained to understate its log odds, by about this much."""
 THING_FREE, THING_DOUBT = -2.6, 1.3
@@ -84,7 +83,8 @@ def weigh_cells(
     known, corrections = (thumbnail.levels, evidence, tissue, scene.white), device.empty(cells)
     device.run(correct, scene.candidates, *known, scene.mixture, corrections)
     device.run(weigh, cells, *known, corrections, bias, odds, parts)
-    return judge_whole(device, odds, parts, evidence)
+    witnesses = find_witnesses(thumbnail, scene, evidence)
+    return judge_whole(device, odds, parts, evidence, witnesses)
 
 
 def glare_components(mixture: NDArray[Any]) -> int:

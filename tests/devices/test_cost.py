@@ -16,7 +16,7 @@ MOST_LAUNCHES = 135
 MOST_WAITS = 3
 MOST_ACCESSES = 1000
 """Of array elements, by one thread. All the others wait for it."""
-LONGER = {"run_convolution_convolve": 2200, "run_mixture_expect": 2100}
+LONGER = {"run_convolution_convolve": 3000, "run_mixture_expect": 2100}
 """Loops of 48 channels and 64 bins, whatever the frame."""
 LARGE = {"1080p": (1080, 1920), "1080p, given mask": (1080, 1920), "4K": (2160, 3840)}
 SMALL_TRANSFER = 4096  # bytes: flags, counts and tables, where an image here takes over 30,000

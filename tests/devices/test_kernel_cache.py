@@ -137,7 +137,7 @@ def test_a_copied_cache_is_read_without_a_write(start, tmp_path):
 
 def test_a_damaged_entry_is_compiled_again(start, tmp_path):
     assert printed(start()) == 12
-    (entry,) = files_in(tmp_path / "cache")
+    (entry,) = (tmp_path / "cache").glob("*grow*")
     entry.write_bytes(entry.read_bytes()[:1000])
     run = start()
     assert (printed(run), run.stderr) == (12, "")

@@ -72,10 +72,12 @@ def test_a_second_frame_is_one_graph_one_wait_and_no_allocation(warm_gpu):
 @pytest.mark.emulated
 def test_idle_graphs_keep_to_their_memory_and_give_way_to_a_frame(warm_gpu):
     device, bound = warm_gpu.device, 12_000_000
+    device._idle.clear()
+    constants = warm_gpu.memory
     with patch("deglare.gpu.cuda_graphs.MOST_IDLE_BYTES", bound):
         for rows in range(60, 70):
             process(SCENE.image[:rows], device=device)
-    assert bound / 2 < warm_gpu.memory <= bound
+    assert bound / 2 < warm_gpu.memory - constants <= bound
     with patch.object(warm_gpu, "memory_limit", warm_gpu.memory):
         process(SCENE.image[:70], device=device)
 

@@ -63,7 +63,8 @@ def test_a_highlight_is_a_connected_component_with_its_mean_odds(share):
     odds = rng.uniform(-2, 2, bright.shape).astype(np.float32)
     evidence = np.full((4, *bright.shape), guide.NEVER, np.float32)
     evidence[guide.GLARE] = 3
-    judged = highlights.judge_whole(CPU, odds, bright * np.uint8(highlights.CLIPPED), evidence)
+    parts = bright * np.uint8(highlights.CLIPPED)
+    judged = highlights.judge_whole(CPU, odds, parts, evidence, bright)
     labels, count = ndimage.label(bright)
     means = np.array([guide.NEVER, *ndimage.mean(odds, labels, range(1, count + 1))])
     np.testing.assert_allclose(judged[highlights.VERDICT], means[labels], atol=0.02)
@@ -77,7 +78,22 @@ def test_whiteness_alone_makes_no_bar_sure(shape, guides_odds, is_sure):
     parts = np.pad(np.full(shape, highlights.CLIPPED, np.uint8), 4)
     evidence = np.full((4, *parts.shape), guide.NEVER, np.float32)
     evidence[guide.GLARE] = guides_odds
-    judged = highlights.judge_whole(CPU, np.full(parts.shape, 2, np.float32), parts, evidence)
+    odds = np.full(parts.shape, 2, np.float32)
+    judged = highlights.judge_whole(CPU, odds, parts, evidence, parts > 0)
+    assert (judged[highlights.VERDICT, 5, 5] > highlights.SURE) == is_sure
+
+
+@pytest.mark.parametrize("part", [highlights.RIM, highlights.CORE])
+@pytest.mark.parametrize(
+    ("side", "odds", "witnessed", "is_sure"),
+    [(4, 2, False, False), (4, 2, True, True), (4, 2.6, False, True), (2, 2, False, True)],
+)
+def test_a_spot_needs_a_witness_or_plain_odds(part, side, odds, witnessed, is_sure):
+    parts = np.pad(np.full((side, side), part, np.uint8), 4)
+    evidence, witnesses = np.zeros((4, *parts.shape), np.float32), np.zeros(parts.shape, bool)
+    witnesses[4, 4] = witnessed
+    odds = np.full(parts.shape, odds, np.float32)
+    judged = highlights.judge_whole(CPU, odds, parts, evidence, witnesses)
     assert (judged[highlights.VERDICT, 5, 5] > highlights.SURE) == is_sure
 
 

@@ -65,6 +65,17 @@ def test_a_small_creamy_plaque_stays(radius):
     assert_spared(painted(CLEAN, plaque, (218, 202, 168), opacity=0.7, blur=1.5), plaque)
 
 
+def test_a_vessel_among_sharp_glints_stays_in_a_large_frame():
+    clean = np.array(Image.fromarray(CLEAN).resize((1920, 1080)))
+    vessel = np.zeros(clean.shape[:2], bool)
+    vessel[539:542, 760:1160] = True
+    glints = [(540 + 11 * (-1) ** k, 800 + 17 * k, 2.5, 5) for k in range(20)]
+    glossy = sharpened(with_light(painted(clean, vessel, (110, 30, 35), blur=0.7), *glints))
+    filled = process(glossy).filled
+    assert filled[520:560, 780:1140].min(axis=2).max() < 150
+    assert changed(glossy, filled)[vessel].mean() < 0.05
+
+
 def test_a_glint_on_a_lesion_goes_without_the_lesion():
     lesion = distance(CLEAN, 130, 170) < 22
     pale = painted(CLEAN, lesion, (202, 190, 192), opacity=0.7, blur=1.5)

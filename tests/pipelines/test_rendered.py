@@ -119,6 +119,17 @@ def test_a_pale_lesion_stays(draw):
     assert_spared(draw, scenes(draw, glare.draw_specks, palette=tissue.CERVIX, **bright))
 
 
+def test_soft_white_spots_are_erased_less_for_having_no_witness():
+    def share_changed(scene, result):
+        spots = scene.shot.lesion & ~grown(scene.shot.hole, 2)
+        return changed(scene.shot.image, result.filled)[spots].mean()
+
+    bright = {"level": 0.8, "white": np.float32(255)}
+    spotted = scenes(tissue.draw_dots, glare.draw_specks, palette=tissue.CERVIX, **bright)
+    on, off = on_and_off("Witnesses", share_changed, spotted)
+    assert on.mean() < 0.9 * off.mean()
+
+
 def test_an_overexposed_wall_is_not_glare():
     on, off = on_and_off(GUIDE, lambda _, result: result.mask.mean(), scenes(tissue.overexpose))
     assert on.mean() < 0.005
