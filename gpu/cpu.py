@@ -79,7 +79,7 @@ class Cpu(Device):
             raise TypeError(f"{kernel.name} takes contiguous arrays, not a view")
         buffers = {at: Buffer(at, array.shape, array.dtype) for at, array in arrays.items()}
         step = Step(kernel, tuple(buffers.get(at, value) for at, value in enumerate(arguments)))
-        self._run(Program([_as_launch(step)]), work, np.zeros(len(arguments), np.int64), arrays)
+        self._run(Program([_as_launch(step)], {}), work, np.zeros(len(arguments), np.int64), arrays)
 
     def compile(self, schedules: Iterable[Schedule]) -> None:
         self._fresh = False
@@ -94,7 +94,7 @@ class Cpu(Device):
         plan = _plans.get(schedule) or _plans.setdefault(schedule, _planned(schedule))
         arena = self.empty((plan.arena_bytes + ALIGNMENT,), _BYTE)
         outputs = {name: self.empty(*buffer[1:]) for name, buffer in schedule.outputs.items()}
-        arrays = {-1: arena} | schedule.constants
+        arrays = {-1: arena}
         arrays |= {each.slot: self.upload(inputs[name]) for name, each in schedule.inputs.items()}
         arrays |= {each.slot: outputs[name] for name, each in schedule.outputs.items()}
         base = -(-arena.ctypes.data // ALIGNMENT) * ALIGNMENT
@@ -107,15 +107,15 @@ class Cpu(Device):
         spare = min(spare_cores(self._threads), work // WORK_PER_THREAD - 1, MOST_THREADS - 1)
         threads = 1 + max(spare, 0)
         run = program.start(addresses, threads)
-        helpers = [self._helpers.submit(_take_part, run, k, arrays) for k in range(1, threads)]
-        _take_part(run, 0, arrays)
-        for helper in helpers:
-            if not helper.cancel():  # one that has not started by now has nothing left to do
-                helper.result()
+        held = [*arrays.values(), program]
+        for thread in range(1, threads):
+            self._helpers.submit(_take_part, run, thread, held)
+        _take_part(run, 0, held)
+        held.clear()  # a helper that is still on its way out touches none of it
 
 
-def _take_part(run: Run, thread: int, _arrays: object) -> None:
-    """Each thread holds the arrays, so that they outlast it if the caller is interrupted."""
+def _take_part(run: Run, thread: int, _held: object) -> None:
+    """Each thread holds the memory, so that it outlasts the work if the caller is interrupted."""
     run.take_part(thread)
 
 
@@ -126,7 +126,7 @@ def _planned(schedule: Schedule) -> _Plan:
     placed, size = lay_out(schedule.steps, {buffer.slot for buffer in schedule.scratch} - kept)
     offsets = np.zeros(schedule.slots + 1, np.int64)
     offsets[list(placed)] = list(placed.values())
-    return _Plan(Program(launches), work, offsets, size)
+    return _Plan(Program(launches, schedule.constants), work, offsets, size)
 
 
 def _as_launch(step: Step) -> Launch:

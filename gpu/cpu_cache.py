@@ -17,7 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from deglare.gpu import cache as kernel_cache
-from deglare.gpu.cpu_linking import OPTIONS
+from deglare.gpu.cpu_linking import for_c_callers
 
 _loaded: dict[str, tuple[str, Any]] = {}
 """By name, a function's symbol, and the library that keeps its code in memory."""
@@ -45,7 +45,7 @@ def _load(name: str) -> tuple[str, Any] | None:
 
 def _compile(name: str, function: Callable[..., Any], signature: Any) -> tuple[str, Any]:
     function.__qualname__ = name  # so that its symbol differs from those of other processes' code
-    compiled = numba.cfunc(signature, **OPTIONS)(function)
+    compiled = for_c_callers(signature)(function)
     symbol, library = compiled.native_name, compiled._library
     kernel_cache.save(_entry(name), pickle.dumps((symbol, library.serialize_using_object_code())))
     return symbol, library

@@ -9,13 +9,14 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from numba import njit
+from llvmlite import binding as llvm
+from numba import cfunc, njit
 from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase
 from numba.core.compiler_machinery import PassManager
 
-OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False}
 
 _PASSES = (
     untyped_passes.TranslateByteCode,
@@ -43,9 +44,21 @@ class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+class _Linked(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_interleaving = False  # or a turn would take more positions than a tile has
+        options.loop_vectorization, options.slp_vectorization = True, False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
 class _Part(CompilerBase):  # type: ignore[misc]
+    library = _ForLinking
+
     def define_pipelines(self) -> list[Any]:
-        self.state.library = _ForLinking(self.state.targetctx.codegen(), "part")
+        self.state.library = self.library(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
         passes = PassManager("part")
         for each in _PASSES:
             passes.add_pass(each)
@@ -61,7 +74,12 @@ class _WithoutAliasing(_Part):
         return super().define_pipelines()
 
 
-_part = partial(njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+class _Whole(_Part):
+    library = _Linked
+
+
+for_c_callers = partial(cfunc, pipeline_class=_Whole, **_OPTIONS)
+_part = partial(njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 without_aliasing = _part(pipeline_class=_WithoutAliasing)
 _helpers: dict[Hashable, Any] = {}
 

@@ -7,7 +7,7 @@ program, claims bands of rows from one launch after another, and spins while oth
 # mypy: disable-error-code="untyped-decorator"
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from ctypes import CFUNCTYPE, c_ssize_t, c_void_p
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,6 +21,7 @@ from deglare.gpu.cpu_compiler import BAND_FUNCTION, Launch, Variant, address_of,
 from deglare.gpu.cpu_linking import inlined
 from deglare.gpu.cpu_primitives import Emitter, atomic_add, element
 from deglare.gpu.device import TILE_HEIGHT
+from deglare.gpu.language import Array
 from deglare.gpu.schedule import Buffer
 
 Words: TypeAlias = NDArray[np.int64]
@@ -39,23 +40,27 @@ _Native = CFUNCTYPE(None, c_ssize_t, c_void_p)  # its calls let go of the interp
 class Program:
     """A launch is its function's address, its number of bands, and then its arguments."""
 
-    def __init__(self, launches: Iterable[Launch]) -> None:
+    def __init__(self, launches: Iterable[Launch], constants: Mapping[int, Array]) -> None:
+        """`constants` are by slot."""
+        self._constants = constants  # they must stay where they are
         words: list[Any] = []
         starts, places = [], []
         for kernel, arguments in launches:
             starts.append(len(words))
             words += address_of(variant_of(kernel, arguments)), -(-arguments[0] // TILE_HEIGHT)
             for value in arguments:
-                if type(value) is Buffer:
+                if type(value) is not Buffer:
+                    words.append(value.view(np.int32) if type(value) is np.float32 else value)
+                elif value.slot in constants:
+                    words += constants[value.slot].ctypes.data, *value.shape
+                else:
                     places.append(len(words))
                     words += value.slot, *value.shape
-                else:
-                    words.append(value.view(np.int32) if type(value) is np.float32 else value)
         self._words, self._starts = np.array(words, np.int64), np.array(starts, np.int64)
         self._places = np.array(places, np.intp)
 
     def start(self, addresses: Words, threads: int) -> "Run":
-        """With each slot's memory at its address."""
+        """With each other slot's memory at its address."""
         words = self._words.copy()
         words[self._places] = addresses[words[self._places]]
         counters = np.zeros((1 + threads, len(self._starts) + _LINE), np.int64)

@@ -70,7 +70,8 @@ def _exercises(*, everything: bool) -> Iterator[Exercise]:
     opaque = np.ones_like(scene.mask)
     opaque[:32, :48] = False
     for image in (scene.image, scene.image.astype(np.uint16) * 257):
-        yield from (of(method, image) for method in (Clinical, Streamed, Paper))
+        yield from (of(method, image) for method in (Streamed, Paper))
+        yield of(Clinical, image, None, opaque)
         yield from (of(method, image, scene.mask, opaque) for method in (ClinicalWithMask, Paper))
 
 

@@ -24,7 +24,7 @@ from deglare.pipelines.clinical.thumbnail import (
     interpolated,
 )
 from deglare.pipelines.clinical.tissue import tissue_at
-from deglare.pipelines.frame import TINY, Frame, clamp, colour_at, is_set
+from deglare.pipelines.frame import TINY, Frame, clamp, colour_at
 from deglare.pipelines.tiles import activate, no_tiles, tiles_above
 
 REPLACED, DISTRUSTED, IGNORED, KNOWN = -127, -1, 0, 1
@@ -70,8 +70,10 @@ def open_holes(
     )
     suspect = tiles_above(device, spoilt, 0, SUSPECT)
     device.run(open_cells, suspect, spoilt, cell, holes.tiles.active, holes.half_tiles.active)
-    image = frame.pixels, frame.white, frame.opaque, mask.pixels
+    image = frame.pixels, frame.white, mask.pixels
     device.run(open_pixels, holes.tiles, *image, cell, spoilt, holes.roles)
+    if frame.has_transparency:
+        device.run(ignore_transparent, holes.tiles, frame.opaque, holes.roles)
     return holes
 
 
@@ -167,7 +169,6 @@ def open_pixels(
     x: int,
     pixels: Array,
     white: float,
-    opaque: Array,
     mask: Array,
     cell: int,
     spoilt: Array,
@@ -179,7 +180,7 @@ def open_pixels(
     share = clamp((odds - SUSPECT - 0.02) / (SPOILT - SUSPECT), 0.0, 1.0)
     r, g, b = colour_at(pixels, white, y, x)
     is_border = (role == IGNORED) & (max(r, g, b) * 255.0 < BORDER_LEVEL)
-    opens = (odds > SUSPECT) & (not is_border) & is_set(opaque, y, x)
+    opens = (odds > SUSPECT) & (not is_border)
     roles[y, x] = DISTRUSTED - int(share * float(DISTRUSTED - REPLACED)) if opens else role
 
 

@@ -17,7 +17,7 @@ from deglare.pipelines.clinical.thumbnail import (
     level_at,
     tiles_under,
 )
-from deglare.pipelines.frame import Frame, colour_at, is_set
+from deglare.pipelines.frame import Frame, colour_at
 
 ODDS_PER_WHITENESS = 12.0
 """A cell's odds are those of its whitest pixel. A duller pixel's log odds fall at this rate."""
@@ -43,8 +43,10 @@ def draw_mask(frame: Frame, thumbnail: Thumbnail, odds: Array) -> Mask:
     device.run(offset_cells, thumbnail.shape, thumbnail.levels, odds, offsets)
     blank = device.zeros(shape, np.uint8), device.zeros(shape, np.bool_)
     mask = Mask(*blank, tiles_under(frame, cell, odds, ODDS, NEGLIGIBLE), ceiling)
-    image = frame.pixels, frame.white, frame.opaque
+    image = frame.pixels, frame.white
     device.run(judge_pixels, mask.tiles, *image, cell, offsets, ceiling, *mask[:2])
+    if frame.has_transparency:
+        device.run(unmask_transparent, mask.tiles, frame.opaque, *mask[:2])
     return mask
 
 
@@ -59,7 +61,6 @@ def judge_pixels(
     x: int,
     pixels: Array,
     white: float,
-    opaque: Array,
     cell: int,
     offsets: Array,
     ceiling: Array,
@@ -70,6 +71,12 @@ def judge_pixels(
     odds = interpolated(offsets, 0, cell, y, x) + ODDS_PER_WHITENESS * min(r, g, b)
     # Whiteness alone must not make glare of a needle that shares its cells with dark tissue.
     odds = min(odds, ceiling[0, cell_under(y, cell), cell_under(x, cell)])
-    level = int(255.0 * chance(odds) + 0.5) if (odds > NEGLIGIBLE) & is_set(opaque, y, x) else 0
+    level = int(255.0 * chance(odds) + 0.5) if odds > NEGLIGIBLE else 0
     probability[y, x] = level
     mask[y, x] = level >= 128
+
+
+@kernel()
+def unmask_transparent(y: int, x: int, opaque: Array, probability: Array, mask: Array) -> None:
+    if not opaque[y, x]:
+        probability[y, x], mask[y, x] = 0, False

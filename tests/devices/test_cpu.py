@@ -44,7 +44,7 @@ def shuttle(launches, threads):
         pair = (Buffer(slot, shape, np.dtype(np.int32)) for slot in (k % 2, 1 - k % 2))
         program.append((add_upside_down, (*shape, Buffer(0, (0, 0), np.dtype("u1")), *pair)))
     addresses = np.array([array.ctypes.data for array in arrays])
-    return Program(program).start(addresses, threads), arrays, expected
+    return Program(program, {}).start(addresses, threads), arrays, expected
 
 
 @pytest.mark.parametrize("present", [[0], [3], [0, 1, 2, 3, 4]])
