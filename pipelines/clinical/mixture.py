@@ -89,7 +89,7 @@ def weigh_cells(
 
 def glare_components(mixture: NDArray[Any]) -> int:
     """How many of the glare's Gaussians hold a cell or more."""
-    return int(np.count_nonzero(mixture[_GLARE:, MASS] >= _CELL))
+    return sum(mass >= _CELL for mass in mixture[_GLARE:, MASS].tolist())
 
 
 @inline

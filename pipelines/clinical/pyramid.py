@@ -8,6 +8,7 @@ from deglare.gpu.device import TILE_HEIGHT, TILE_WIDTH, Device, Shape, Tiles, ce
 from deglare.gpu.language import Array, atomic_max, inline, kernel
 from deglare.pipelines.clinical.holes import STENCIL_REACH, Holes
 from deglare.pipelines.frame import Colour, Frame, colour_at
+from deglare.pipelines.tiles import activate, no_tiles
 
 TOP_SIZE = 16
 NOTHING_KNOWN = -8.0
@@ -34,7 +35,9 @@ def build_pyramid(frame: Frame, holes: Holes) -> tuple[list[Level], Array]:
     halving = frame.pixels, frame.white, holes.roles, half.colours, half.weights
     device.run(halve_pixels, Tiles((down, paired), near), *halving)
     device.run(halve_last_column, (down, across - paired), *halving)
-    level = _empty_level(device, cells_across(half.shape, 2, 2))
+    quarter = no_tiles(device, cells_across(half.shape, 2, 2))
+    device.run(halve_tiles, near.shape, near, quarter.active)
+    level = _empty_level(device, quarter)
     device.run(halve_or_sample, level.shape, near, *halving, level.colours, level.weights)
     pyramid = [half, level]
     while max(level.shape) > TOP_SIZE:
@@ -115,6 +118,14 @@ def merge_pixels(
     )
     w = float(roles[y0, x0]), float(roles[y0, x1]), float(roles[y1, x0]), float(roles[y1, x1])
     store_mean(colours, weights, y, x, four, w)
+
+
+@kernel()
+def halve_tiles(row: int, column: int, fine: Array, active: Array) -> None:
+    if fine[row, column]:
+        top, left = row * TILE_HEIGHT >> 1, column * TILE_WIDTH >> 1
+        bottom, right = top + (TILE_HEIGHT >> 1), left + (TILE_WIDTH >> 1)
+        activate(active, top - 1, left - 1, bottom + 1, right + 1)  # half the reach is in `fine`
 
 
 @kernel(cost=4)

@@ -3,13 +3,15 @@
 import gc
 import shutil
 
+import numpy as np
 import pytest
 
 from benchmarks.ablation import stepwise
 from deglare import process
+from deglare.gpu.cpu import Cpu
 from deglare.pipelines.options import PRESETS
 from tests.devices.cases import CASES
-from tests.devices.checks import assert_repeatable, outputs_of
+from tests.devices.checks import assert_identical, assert_repeatable, outputs_of
 from tests.devices.sanitised import every_case, under_address_sanitiser, under_compute_sanitiser
 
 
@@ -23,6 +25,23 @@ def test_results_ignore_old_memory_and_thread_order(warm_gpu, preset, case):
 
     with stepwise():  # so that every array is newly allocated
         assert_repeatable(warm_gpu, compute)
+
+
+class Littered(Cpu):
+    def __init__(self, byte):
+        super().__init__()
+        self._byte = byte
+
+    def empty(self, shape, dtype=np.float32):
+        array = super().empty(shape, dtype)
+        array.view(np.uint8).fill(self._byte)
+        return array
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_cpu_ignores_what_its_arena_held(case):
+    """Bytes of 255 make NaNs, which its compiler is told never to expect."""
+    assert_identical(*(process(**CASES[case], device=Littered(byte)) for byte in (0, 255)))
 
 
 @pytest.mark.emulated
