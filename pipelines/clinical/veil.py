@@ -92,7 +92,7 @@ def colour_cells(
 def weigh_sheen(
     y: int, x: int, colours: Array, evidence: Array, tissue: Array, sheen: Array
 ) -> None:
-    """The guide and the light's colour are two witnesses.
+    """The guide and the light's colour must agree.
 
     Colours are not balanced: under a warm lamp, a creamy plaque would pass for white light.
     """
