@@ -13,7 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from deglare.cores import spare_cores
 from deglare.gpu.cpu_arena import ALIGNMENT, lay_out
-from deglare.gpu.cpu_compiler import Launch, compile_ahead, variant_of
+from deglare.gpu.cpu_compiler import compile_ahead
+from deglare.gpu.cpu_entry import Launch, variant_of
 from deglare.gpu.cpu_program import ADVANCE, Program, Run, Words
 from deglare.gpu.device import Device, Shape
 from deglare.gpu.host_memory import HostPool
@@ -32,7 +33,7 @@ class _Plan(NamedTuple):
     program: Program
     work: int
     offsets: Words
-    """In the arena, by slot."""
+    """In the arena, by slot. The one after the last is slot -1, which stands for no array."""
     arena_bytes: int
 
 

@@ -17,7 +17,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from deglare.gpu.cpu_compiler import BAND_FUNCTION, Launch, Variant, address_of, variant_of
+from deglare.gpu.cpu_entry import BAND_FUNCTION, Launch, Variant, address_of, variant_of
 from deglare.gpu.cpu_linking import inlined
 from deglare.gpu.cpu_primitives import Emitter, atomic_add, element
 from deglare.gpu.device import TILE_HEIGHT

@@ -101,13 +101,7 @@ class Device(ABC):
         self, schedule: Schedule, inputs: Mapping[str, Array], *, fetch: Collection[str]
     ) -> dict[str, Array]:
         """The schedule's outputs: on the host if `fetch` names them, and else on this device."""
-        slots = {slot: self.constant(array) for slot, array in schedule.constants.items()}
-        slots |= {each.slot: self.upload(inputs[name]) for name, each in schedule.inputs.items()}
-        slots |= {slot: self.empty(shape, dtype) for slot, shape, dtype in schedule.scratch}
-        for step in schedule.steps:
-            step.run(self, slots)
-        outputs = {name: buffer.among(slots) for name, buffer in schedule.outputs.items()}
-        return self.fetched(outputs, fetch)
+        raise NotImplementedError
 
     def fetched(self, arrays: dict[str, Array], names: Collection[str]) -> dict[str, Array]:
         """`arrays`, with the named ones downloaded."""

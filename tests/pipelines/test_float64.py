@@ -86,6 +86,7 @@ def test_every_kernel_matches_its_source_in_float64(busy_scene):
         result = process(busy_scene, preset=preset, outputs=OUTPUTS, device=device)
         assert result.mask.any()
         process(busy_scene, preset=preset, mask=mask, opaque=opaque, device=device)
+    process(busy_scene, outputs=["mask"], opaque=~result.mask, device=device)
     process(np.tile(busy_scene[24:36], (1, 26, 1)), outputs=["filled"], device=device)  # wide cells
     stream = Stream(outputs=["filled"], device=device)
     stream.process(busy_scene)
