@@ -6,7 +6,7 @@ from statistics import mean
 from benchmarks.frames import Frames
 from benchmarks.recipe import recipe
 from benchmarks.results import Row, Tables
-from benchmarks.timing import mean_milliseconds
+from benchmarks.timing import in_turns, mean_milliseconds
 from deglare import process
 from deglare.gpu.device import Device
 from deglare.pipelines.options import OUTPUTS, PRESETS
@@ -16,8 +16,7 @@ def measure(device: Device, frames: Frames) -> Tables:
     run = partial(process, device=device)
     by_set: list[Row] = []
     for name, images in frames.sets():
-        peer, three = mean_milliseconds(recipe, images), mean_milliseconds(run, images)
-        filled = mean_milliseconds(partial(run, outputs=["filled"]), images)
+        peer, three, filled = in_turns([recipe, run, partial(run, outputs=["filled"])], images)
         row: Row = {
             "Frames": name,
             "Recipe, ms": peer,

@@ -1,9 +1,11 @@
 """HTTP on loopback, beside a service that runs the recipe. The clients share the machine."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.client import HTTPConnection
 from itertools import cycle, islice
+from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
@@ -12,12 +14,12 @@ import cv2
 from benchmarks.frames import Frames, Image
 from benchmarks.results import Row, Tables
 from benchmarks.servers import RECIPE, Service, serving
-from benchmarks.timing import mean_milliseconds
+from benchmarks.timing import TURNS, mean_milliseconds
 from deglare.gpu.device import Device
 from deglare.pipelines.exercises import warm_up
 
 CLIENTS = 4
-REQUESTS = {"384x288": 1200, "1080p": 240}
+REQUESTS = {"384x288": 1200, "1080p": 250}
 ROUTES = [
     (".jpg", "/v1/mask"),
     (".jpg", "/v1/filled"),
@@ -38,8 +40,12 @@ def measure(device: Device, frames: Frames) -> Tables:
         for size, count in REQUESTS.items():
             name, images = frames.typical(size)
             bodies = _files(images, ".jpg")
-            peer_rate, peer_bytes = _throughput(peer, bodies, count)
-            rate, own_bytes = _throughput(own, bodies, count)
+            peer_bytes, own_bytes = (sum(map(_filling(each), bodies)) for each in (peer, own))
+            turns = [
+                [_throughput(each, bodies, -(-count // TURNS)) for each in (peer, own)]
+                for _ in range(TURNS)
+            ]
+            peer_rate, rate = map(median, zip(*turns, strict=True))
             throughput.append(
                 {
                     "Frames": name,
@@ -76,10 +82,12 @@ def _post(service: Service, path: str, body: bytes) -> int:
     return len(content)
 
 
-def _throughput(service: Service, bodies: list[bytes], count: int) -> tuple[float, int]:
-    post = partial(_post, service, "/v1/filled")
-    size = sum(map(post, bodies))
+def _filling(service: Service) -> Callable[[bytes], int]:
+    return partial(_post, service, "/v1/filled")
+
+
+def _throughput(service: Service, bodies: list[bytes], count: int) -> float:
     start = perf_counter()
     with ThreadPoolExecutor(CLIENTS) as clients:
-        list(clients.map(post, islice(cycle(bodies), count)))
-    return count / (perf_counter() - start), size
+        list(clients.map(_filling(service), islice(cycle(bodies), count)))
+    return count / (perf_counter() - start)

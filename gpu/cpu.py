@@ -15,7 +15,7 @@ from deglare.cores import spare_cores
 from deglare.gpu.cpu_arena import ALIGNMENT, lay_out
 from deglare.gpu.cpu_compiler import compile_ahead
 from deglare.gpu.cpu_entry import Launch, variant_of
-from deglare.gpu.cpu_program import ADVANCE, Program, Run, Words
+from deglare.gpu.cpu_program import ADVANCE, Program, Run
 from deglare.gpu.device import Device, Shape
 from deglare.gpu.host_memory import HostPool
 from deglare.gpu.language import Array, Kernel, kernel
@@ -26,14 +26,14 @@ MOST_THREADS = 8
 """On one frame. Those that wait for the others spin."""
 
 _BYTE = np.dtype(np.uint8)
-_ALL_TILES = Buffer(-1, (0, 0), _BYTE)
+_ALL_TILES = np.empty((0, 0), _BYTE)
 
 
 class _Plan(NamedTuple):
     program: Program
     work: int
-    offsets: Words
-    """In the arena, by slot. The one after the last is slot -1, which stands for no array."""
+    offsets: dict[int, int]
+    """In the arena, by slot."""
     arena_bytes: int
 
 
@@ -75,12 +75,9 @@ class Cpu(Device):
         work, active = int(arguments[0]) * int(arguments[1]) * kernel.cost, arguments[2]
         if active is not None and work >= 2 * WORK_PER_THREAD:
             work = work * int(np.count_nonzero(active)) // active.size
-        arrays = {at: array for at, array in enumerate(arguments) if isinstance(array, np.ndarray)}
-        if not all(array.flags.c_contiguous for array in arrays.values()):
+        if not all(each.flags.c_contiguous for each in arguments if isinstance(each, np.ndarray)):
             raise TypeError(f"{kernel.name} takes contiguous arrays, not a view")
-        buffers = {at: Buffer(at, array.shape, array.dtype) for at, array in arrays.items()}
-        step = Step(kernel, tuple(buffers.get(at, value) for at, value in enumerate(arguments)))
-        self._run(Program([_as_launch(step)], {}), work, np.zeros(len(arguments), np.int64), arrays)
+        self._run(Program([_as_launch(Step(kernel, tuple(arguments)))]), {}, work, [*arguments])
 
     def compile(self, schedules: Iterable[Schedule]) -> None:
         self._fresh = False
@@ -95,20 +92,19 @@ class Cpu(Device):
         plan = _plans.get(schedule) or _plans.setdefault(schedule, _planned(schedule))
         arena = self.empty((plan.arena_bytes + ALIGNMENT,), _BYTE)
         outputs = {name: self.empty(*buffer[1:]) for name, buffer in schedule.outputs.items()}
-        arrays = {-1: arena}
-        arrays |= {each.slot: self.upload(inputs[name]) for name, each in schedule.inputs.items()}
+        arrays = {each.slot: self.upload(inputs[name]) for name, each in schedule.inputs.items()}
         arrays |= {each.slot: outputs[name] for name, each in schedule.outputs.items()}
         base = -(-arena.ctypes.data // ALIGNMENT) * ALIGNMENT
-        self._run(plan.program, plan.work, plan.offsets + base, arrays)
+        addresses = {slot: base + offset for slot, offset in plan.offsets.items()}
+        addresses |= {slot: array.ctypes.data for slot, array in arrays.items()}
+        self._run(plan.program, addresses, plan.work, [schedule, arena, arrays])
         return outputs
 
-    def _run(self, program: Program, work: int, addresses: Words, arrays: dict[int, Array]) -> None:
-        for slot, array in arrays.items():
-            addresses[slot] = array.ctypes.data
+    def _run(self, program: Program, addresses: dict[int, int], work: int, held: list[Any]) -> None:
+        """`held` owns all the memory that the program uses."""
         spare = min(spare_cores(self._threads), work // WORK_PER_THREAD - 1, MOST_THREADS - 1)
         threads = 1 + max(spare, 0)
         run = program.start(addresses, threads)
-        held = [*arrays.values(), program]
         for thread in range(1, threads):
             self._helpers.submit(_take_part, run, thread, held)
         _take_part(run, 0, held)
@@ -121,20 +117,25 @@ def _take_part(run: Run, thread: int, _held: object) -> None:
 
 
 def _planned(schedule: Schedule) -> _Plan:
-    launches = list(map(_as_launch, schedule.steps))
-    work = sum(int(height) * int(width) * each.cost for each, (height, width, *_) in launches)
+    constants = schedule.constants
+
+    def known(value: Any) -> Any:
+        return (
+            value.among(constants) if type(value) is Buffer and value.slot in constants else value
+        )
+
+    launches = [(each, tuple(map(known, rest))) for each, rest in map(_as_launch, schedule.steps)]
+    work = sum(height * width * each.cost for each, (height, width, *_) in launches)
     kept = {buffer.slot for buffer in schedule.outputs.values()}
-    placed, size = lay_out(schedule.steps, {buffer.slot for buffer in schedule.scratch} - kept)
-    offsets = np.zeros(schedule.slots + 1, np.int64)
-    offsets[list(placed)] = list(placed.values())
-    return _Plan(Program(launches, schedule.constants), work, offsets, size)
+    offsets, size = lay_out(schedule.steps, {buffer.slot for buffer in schedule.scratch} - kept)
+    return _Plan(Program(launches), work, offsets, size)
 
 
 def _as_launch(step: Step) -> Launch:
     action, arguments = step
     if isinstance(action, Kernel):
         height, width, active, *rest = arguments
-        return action, (int(height), int(width), active or _ALL_TILES, *rest)
+        return action, (int(height), int(width), _ALL_TILES if active is None else active, *rest)
     _, (*rows, last), dtype = arguments[0]
     grid = prod(rows), last * dtype.itemsize
     as_bytes = (Buffer(buffer.slot, grid, _BYTE) for buffer in arguments)

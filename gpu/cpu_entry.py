@@ -25,7 +25,7 @@ BAND_FUNCTION = types.void(types.intp, types.CPointer(types.int64))
 and one for each axis."""
 
 Launch: TypeAlias = tuple[Kernel[...], tuple[Any, ...]]
-"""Its arrays are `Buffer`s, the grid's tiles too."""
+"""The grid's height, width and tiles, and then the kernel's own arguments."""
 _source = cache(cpu_source)
 
 
@@ -43,7 +43,7 @@ class Variant(NamedTuple):
 
 def variant_of(kernel: Kernel[...], arguments: Iterable[Any]) -> Variant:
     signature = tuple(
-        (value.dtype, len(value.shape)) if type(value) is Buffer else type(value)
+        (value.dtype, len(value.shape)) if isinstance(value, (Buffer, np.ndarray)) else type(value)
         for value in arguments
     )
     return Variant(kernel.name, _source(kernel), signature)

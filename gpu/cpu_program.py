@@ -6,16 +6,18 @@ program, claims bands of rows from one launch after another, and spins while oth
 
 # mypy: disable-error-code="untyped-decorator"
 
+import sys
 import time
+from array import array
 from collections.abc import Iterable, Mapping
 from ctypes import CFUNCTYPE, c_ssize_t, c_void_p
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from deglare.gpu.cpu_entry import BAND_FUNCTION, Launch, Variant, address_of, variant_of
 from deglare.gpu.cpu_linking import inlined
@@ -24,46 +26,48 @@ from deglare.gpu.device import TILE_HEIGHT
 from deglare.gpu.language import Array
 from deglare.gpu.schedule import Buffer
 
-Words: TypeAlias = NDArray[np.int64]
+Words: TypeAlias = "array[int]"
 
 MOST_SPINS = 500_000
 """About a fifth of a millisecond. A thread that is awaited for longer probably has no core."""
 ADVANCE = Variant(
-    "advance",
-    f"from {__name__} import advance as run_band",
-    tuple((np.dtype(np.int64), axes) for axes in (1, 1, 2)),
+    "advance", f"from {__name__} import advance as run_band", ((np.dtype(np.int64), 1),) * 3
 )
 _LINE = 16  # words after a row of counters, so that no two rows share a cache line
-_Native = CFUNCTYPE(None, c_ssize_t, c_void_p)  # its calls let go of the interpreter's lock
 
 
 class Program:
-    """A launch is its function's address, its number of bands, and then its arguments."""
+    """A launch is its function's address, its number of bands, and then its arguments.
 
-    def __init__(self, launches: Iterable[Launch], constants: Mapping[int, Array]) -> None:
-        """`constants` are by slot."""
-        self._constants = constants  # they must stay where they are
-        words: list[Any] = []
-        starts, places = [], []
+    Whoever gives it an array must keep that alive. A `Buffer` gets its address at each start.
+    """
+
+    def __init__(self, launches: Iterable[Launch]) -> None:
+        self._words, self._starts = array("q"), array("q")
+        self._places: list[int] = []
+        words = self._words
         for kernel, arguments in launches:
-            starts.append(len(words))
-            words += address_of(variant_of(kernel, arguments)), -(-arguments[0] // TILE_HEIGHT)
+            self._starts.append(len(words))
+            words.extend(
+                (address_of(variant_of(kernel, arguments)), -(-arguments[0] // TILE_HEIGHT))
+            )
             for value in arguments:
-                if type(value) is not Buffer:
-                    words.append(value.view(np.int32) if type(value) is np.float32 else value)
-                elif value.slot in constants:
-                    words += constants[value.slot].ctypes.data, *value.shape
+                if type(value) is Buffer:
+                    self._places.append(len(words))
+                    words.extend((value.slot, *value.shape))
+                elif type(value) is np.float32:
+                    words.append(int.from_bytes(value.data, sys.byteorder))
+                elif isinstance(value, np.ndarray):
+                    words.extend((value.ctypes.data, *value.shape))
                 else:
-                    places.append(len(words))
-                    words += value.slot, *value.shape
-        self._words, self._starts = np.array(words, np.int64), np.array(starts, np.int64)
-        self._places = np.array(places, np.intp)
+                    words.append(value)
 
-    def start(self, addresses: Words, threads: int) -> "Run":
-        """With each other slot's memory at its address."""
-        words = self._words.copy()
-        words[self._places] = addresses[words[self._places]]
-        counters = np.zeros((1 + threads, len(self._starts) + _LINE), np.int64)
+    def start(self, addresses: Mapping[int, int], threads: int) -> "Run":
+        """`addresses` are by slot."""
+        words = self._words[:]
+        for place in self._places:
+            words[place] = addresses[words[place]]
+        counters = array("q", [0]) * ((1 + threads) * (len(self._starts) + _LINE))
         return Run(words, self._starts, counters)
 
 
@@ -75,12 +79,18 @@ class Run(NamedTuple):
     The last of all is set when the program is done."""
 
     def take_part(self, thread: int) -> None:
-        arguments = np.array([word for each in self for word in (each.ctypes.data, *each.shape)])
-        native = _Native(address_of(ADVANCE))
-        native(thread, arguments.ctypes.data)
-        while not self.counters[-1, -1]:
+        arguments = array("q", [word for each in self for word in each.buffer_info()])
+        native, address = _native_advance(), arguments.buffer_info()[0]
+        native(thread, address)
+        while not self.counters[-1]:
             time.sleep(0)
-            native(thread, arguments.ctypes.data)
+            native(thread, address)
+
+
+@cache
+def _native_advance() -> Any:
+    """ctypes lets go of the interpreter's lock for a call."""
+    return CFUNCTYPE(None, c_ssize_t, c_void_p)(address_of(ADVANCE))
 
 
 @intrinsic
@@ -107,26 +117,27 @@ def _acquire(_: Any, counters: Any, index: Any) -> Emitter:
 
 
 @inlined
-def advance(thread: int, words: Words, starts: Words, counters: Words) -> None:
+def advance(thread: int, words: Array, starts: Array, counters: Array) -> None:
     """Until the program is done, or a wait has grown long.
 
     A thread starts on its own share of the bands, whose rows it has in its cache.
     """
-    shares = len(counters) - 1
+    row = len(starts) + _LINE
+    shares = len(counters) // row - 1
     for launch in range(len(starts)):
         bands, done = words[starts[launch] + 1], 0
         for turn in range(thread, thread + shares):
             share = turn % shares
             while True:
-                band = share * bands // shares + atomic_add(counters[1 + share], launch, 1)
+                band = share * bands // shares + atomic_add(counters, (1 + share) * row + launch, 1)
                 if band >= (share + 1) * bands // shares:
                     break
                 _call(words, starts[launch], band)
                 done += 1
-        atomic_add(counters[0], launch, done)
+        atomic_add(counters, launch, done)
         for _ in range(MOST_SPINS):
-            if _acquire(counters[0], launch) == bands:
+            if _acquire(counters, launch) == bands:
                 break
         else:
             return
-    counters[-1, -1] = 1
+    counters[-1] = 1

@@ -59,9 +59,5 @@ class Schedule:
     scratch: list[Buffer]
     """What is to be allocated: the slots that hold neither an input nor a constant."""
 
-    @property
-    def slots(self) -> int:
-        return len(self.inputs) + len(self.constants) + len(self.scratch)
-
     def launches(self) -> Iterator[tuple[Kernel[...], tuple[Any, ...]]]:
         return ((action, rest) for action, rest in self.steps if isinstance(action, Kernel))

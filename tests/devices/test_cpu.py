@@ -41,10 +41,9 @@ def shuttle(launches, threads):
     expected, program = [array.copy() for array in arrays], []
     for k in range(launches):
         expected[1 - k % 2] += expected[k % 2][::-1]
-        pair = (Buffer(slot, shape, np.dtype(np.int32)) for slot in (k % 2, 1 - k % 2))
-        program.append((add_upside_down, (*shape, Buffer(0, (0, 0), np.dtype("u1")), *pair)))
-    addresses = np.array([array.ctypes.data for array in arrays])
-    return Program(program, {}).start(addresses, threads), arrays, expected
+        pair = arrays[k % 2], arrays[1 - k % 2]
+        program.append((add_upside_down, (*shape, np.empty((0, 0), np.uint8), *pair)))
+    return Program(program).start({}, threads), arrays, expected
 
 
 @pytest.mark.parametrize("present", [[0], [3], [0, 1, 2, 3, 4]])
@@ -57,16 +56,17 @@ def test_a_program_is_done_once_and_in_order_by_whichever_threads_turn_up(presen
 
 
 def test_a_thread_waits_for_a_band_that_another_has_claimed():
-    run, *_ = shuttle(2, threads=2)
-    run.counters[2, 0] = 1
+    run, _arrays, _ = shuttle(2, threads=2)
+    finished, _, claimed_by_the_other = np.frombuffer(run.counters, np.int64).reshape(3, -1)
+    claimed_by_the_other[0] = 1
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(run.take_part, 0)
-        waited = wait([first], timeout=0.2).not_done and run.counters[0, 1] == 0
-        while run.counters[0, 0] < 9:
+        while finished[0] < 9:
             wait([first], timeout=0.01)
-        run.counters[0, 0] += 1
+        waited = wait([first], timeout=0.1).not_done and finished[1] == 0
+        finished[0] += 1
     assert waited
-    assert run.counters[0, 1] == 10
+    assert finished[1] == 10
 
 
 def test_a_view_is_refused(cpu):

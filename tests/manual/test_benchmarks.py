@@ -12,7 +12,7 @@ sys.modules.update(dict.fromkeys({hidden}))
 from benchmarks import __main__, frames, results, stages, timing
 from deglare.gpu.cache import cache_folder
 frames.SIZES.update(dict.fromkeys(frames.SIZES, (96, 128)))
-timing.SECONDS_PER_FIGURE, timing.LEAST_RUNS, stages.RUNS = 0, 1, 1
+timing.SECONDS_PER_FIGURE, timing.LEAST_RUNS, timing.TURNS, stages.RUNS = 0, 1, 1, 1
 if "httpx" not in {hidden}:
     from benchmarks import requests
     requests.REQUESTS.update(dict.fromkeys(requests.REQUESTS, 4))
