@@ -13,6 +13,7 @@ from deglare.gpu.language import Array, inline, kernel
 from deglare.pipelines.clinical.edges import measure_edges, steepness
 from deglare.pipelines.clinical.guide import HOLE, NEVER, THING
 from deglare.pipelines.clinical.highlights import SURE, VERDICT
+from deglare.pipelines.clinical.light import white_excess
 from deglare.pipelines.clinical.mask import Mask
 from deglare.pipelines.clinical.nearby import largest_nearby
 from deglare.pipelines.clinical.scene import BORDER_LEVEL
@@ -147,7 +148,7 @@ def weigh_damage(
     r, g, b = cell_colour(levels, y, x)
     r0, g0, b0 = tissue_at(tissue, y, x)
     halo = clamp(HALO_GAIN * (1.0 - max(r, g, b) / (max(r0, g0, b0) + TINY)), 0.0, MOST_HALO)
-    pale = clamp((min(r, g, b) - min(r0, g0, b0)) / SKIRT, 0.0, 1.0)
+    pale = min(white_excess((r, g, b), (r0, g0, b0)) / SKIRT, 1.0)
     crisp = clamp(steepness(edges) * float(cell) - SOFT_EDGE, 0.0, 1.0)
     rim = evidence[HOLE, y, x] + halo - NARROWING * crisp * (1.0 - pale)
     damage = max(rim, min(beside[0, y, x], 2.0 * SPOILT))
