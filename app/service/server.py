@@ -14,7 +14,7 @@ import uvicorn
 
 from deglare.app.logs import configure_logging
 from deglare.app.service.application import create_app
-from deglare.app.service.connection import Connection
+from deglare.app.service.connection import Connection, StreamConnection
 from deglare.app.service.health import Health
 from deglare.app.service.live import max_frame_bytes
 from deglare.app.service.service import Service
@@ -106,7 +106,7 @@ def _configure(service: Service) -> uvicorn.Config:
         host=settings.host,
         port=settings.port,
         http=Connection,
-        ws="websockets-sansio",
+        ws=StreamConnection,
         ws_max_size=max_frame_bytes(service),
         # Frames are compressed already, and a pong would wait behind those of a fast client.
         ws_per_message_deflate=False,

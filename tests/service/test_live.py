@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tests.service.servers import serving_in_thread, wait_until, wait_until_idle
 MANUAL = Path(__file__).parents[2] / "docs/live.md"
 ORIGIN = "https://viewer.example.org"
 KEY = {"Authorization": "Bearer a/key="}
+MORE_THAN_SOCKETS_HOLD = 30_000_000
 
 
 @pytest.fixture(scope="module")
@@ -139,11 +141,29 @@ def test_streams_and_their_pasts_are_admitted_by_memory(guarded, png):
     wait_until_idle(guarded)
 
 
-def test_a_frame_over_the_limit_ends_the_stream(guarded):
+@pytest.mark.parametrize("size", [4_000_001, MORE_THAN_SOCKETS_HOLD])
+def test_a_frame_over_the_limit_ends_the_stream_without_a_reset(guarded, size):
     with guarded.stream(additional_headers=KEY) as stream:
-        with suppress(ConnectionClosed):
-            stream.send(bytes(4_000_001))
+        stream.send(bytes(size))
         assert closing(stream).code == 1009
+    wait_until_idle(guarded)
+
+
+def test_a_client_that_is_sending_learns_that_the_service_stops():
+    with ExitStack() as clients, ThreadPoolExecutor(1) as pool:
+        with serving_in_thread(max_memory_mb=1000) as stopping:
+            stream = clients.enter_context(stopping.stream(max_queue=None))
+            sent = []
+
+            def flood():
+                while True:
+                    sent.append(stream.send(bytes(MORE_THAN_SOCKETS_HOLD)))
+
+            flooding = pool.submit(flood)
+            wait_until(lambda: sent)
+        closed = flooding.exception()
+    assert closed.rcvd.code == 1012
+    assert not isinstance(closed.__cause__, OSError)
 
 
 def test_a_fast_client_has_to_wait_and_loses_nothing(guarded, png, close_gate):
