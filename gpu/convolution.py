@@ -47,9 +47,10 @@ class Layer:
         """`taps` is outputs x inputs x 3 x 3. Both counts are multiples of GROUP."""
         outputs, inputs = taps.shape[:2]
         assert inputs <= MOST_CHANNELS
+        assert GROUP < outputs <= MOST_CHANNELS
         in_fours = taps.reshape(-1, GROUP, inputs // 4, 4, 9).transpose(0, 2, 4, 1, 3)
-        spread = (WINOGRAD_G @ taps @ WINOGRAD_G.T).reshape(outputs // GROUP, GROUP, inputs, 36)
-        arrays = in_fours, spread.transpose(0, 3, 2, 1), biases
+        spread = (WINOGRAD_G @ taps @ WINOGRAD_G.T).reshape(outputs, inputs, 36)
+        arrays = in_fours, spread.T, biases
         flat = [np.ascontiguousarray(array, np.float32).ravel() for array in arrays]
         return cls(flat[0], flat[1], flat[2], floor)
 

@@ -16,7 +16,7 @@ from deglare.gpu.cpu_vectors import load, store
 from deglare.gpu.device import TILE_HEIGHT
 
 BATCH = 12
-"""Patches whose sums AVX2's sixteen registers hold, with room for a weight and an input."""
+"""Patches; and the sums that AVX2's sixteen registers hold, with room for weights and an input."""
 ROW = BATCH * GROUP
 """Floats of one component and one group, in a batch."""
 SPREAD, PRODUCTS, PATCH = 36 * BATCH * MOST_CHANNELS, 36 * ROW, 36 * GROUP
@@ -82,20 +82,39 @@ def spread_patch(
 
 
 @inlined
-def multiply(spread: Any, groups: int, weights: Any, start: int, products: Any) -> None:
-    """A batch's products for one group of outputs, whose weights begin at `start`."""
-    sums = scratch(ROW)  # which end up in registers, once the loops over them are unrolled
-    for component in range(36):
+def multiply_block(
+    spread: Any, inputs: int, weights: Any, outputs: int, products: Any, at: Any, wide: int
+) -> None:
+    """One component's products for `wide` groups of outputs, from `at` on.
+
+    It takes so few patches at a time that their sums fill the registers, once the loops over them
+    are unrolled. A weight then serves several patches, and an input several groups.
+    """
+    component, first_group = at
+    sums, tall = scratch(ROW), BATCH // wide
+    for first in range(0, ROW, tall * GROUP):
         for k in range(BATCH):
             store(sums, k * GROUP, 0)
-        for group in range(component * groups, (component + 1) * groups):
+        for source in range(component * inputs, (component + 1) * inputs):
             for lane in range(GROUP):
-                weight = load(weights, start + (group * GROUP + lane) * GROUP)
+                row = (source * GROUP + lane) * outputs + first_group
                 for k in range(BATCH):
-                    product = weight * spread[group * ROW + k * GROUP + lane]
+                    weight = load(weights, (row + k % wide) * GROUP)
+                    product = weight * spread[source * ROW + first + k // wide * GROUP + lane]
                     store(sums, k * GROUP, load(sums, k * GROUP) + product)
         for k in range(BATCH):
-            store(products, component * ROW + k * GROUP, load(sums, k * GROUP))
+            to = (first_group + k % wide) * PRODUCTS + component * ROW + first + k // wide * GROUP
+            store(products, to, load(sums, k * GROUP))
+
+
+@inlined
+def multiply(spread: Any, inputs: int, weights: Any, outputs: int, products: Any) -> None:
+    """`inputs` and `outputs` count groups."""
+    for component in range(36):
+        if outputs & 1:
+            multiply_block(spread, inputs, weights, outputs, products, (component, 0), 3)
+        for group in range(3 * (outputs & 1), outputs, 2):
+            multiply_block(spread, inputs, weights, outputs, products, (component, group), 2)
 
 
 @inlined
@@ -164,7 +183,7 @@ def run_band(
     across, bands = (width + 3) // 4, (rows + TILE_HEIGHT - 1) // TILE_HEIGHT
     patches = across * ((height + 3) // 4)
     batches = (patches + BATCH - 1) // BATCH
-    spread, products, patch = scratch(SPREAD), scratch(PRODUCTS), scratch(PATCH)
+    spread, products, patch = scratch(SPREAD), scratch(SPREAD), scratch(PATCH)
     given, own = (height, width, source_groups), (height, width, groups)
     coarse, fine = (
         ((height + 1) // 2, (width + 1) // 2, groups),
@@ -177,17 +196,12 @@ def run_band(
                 spread_patch(
                     source, given, 4 * row, 4 * column, group, spread, group * ROW + k * GROUP
                 )
+        multiply(spread, source_groups, transformed, groups, products)
         for group in range(groups):
-            multiply(
-                spread,
-                source_groups,
-                transformed,
-                group * 36 * source_groups * GROUP * GROUP,
-                products,
-            )
             for k in range(min(BATCH, patches - batch * BATCH)):
                 row, column = divmod(batch * BATCH + k, across)
-                gather_patch(products, k * GROUP, load(biases, group * GROUP), floor, patch)
+                start, bias = group * PRODUCTS + k * GROUP, load(biases, group * GROUP)
+                gather_patch(products, start, bias, floor, patch)
                 store_patch(patch, 4 * row, 4 * column, group, result, own)
                 if len(coarser):
                     store_largest(patch, 2 * row, 2 * column, group, coarser, coarse)

@@ -21,7 +21,7 @@ def planes_of(device, channels):
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 7), (5, 4), (9, 10), (22, 53)])
-@pytest.mark.parametrize(("inputs", "outputs"), [(8, 24), (48, 16)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(8, 40), (48, 16)])
 def test_a_layer_its_pooling_and_its_enlargement(device, size, inputs, outputs):
     rng, (height, width) = np.random.default_rng(0), size
     source, taps = rng.normal(size=(inputs, *size)), rng.normal(size=(outputs, inputs, 3, 3)) / 9
