@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deglare.gpu.device import Tiles
-from deglare.gpu.language import Array, kernel, sweep
-from deglare.pipelines.frame import Frame, colour_at, store_colour, value_at
+from deglare.gpu.language import Array, kernel
+from deglare.pipelines.frame import Frame, is_set, store_colour
 from deglare.pipelines.tiles import count_marked, tile_grid
 
 Stats: TypeAlias = dict[str, float | int | list[float]]
@@ -100,9 +100,9 @@ class Preset(ABC):
     @step
     def overlay(self) -> Array:
         frame = self.frame
-        overlay = frame.device.empty(frame.pixels.shape, frame.pixels.dtype)
+        overlay = frame.device.copy(frame.pixels)
         width = max(1, round(OUTLINE_WIDTH * (frame.shape[0] * frame.shape[1]) ** 0.5))
-        frame.device.run(outline, frame.shape, frame.pixels, frame.white, self.mask, width, overlay)
+        frame.device.run(outline, frame.shape, frame.white, self.mask, width, overlay)
         return overlay
 
 
@@ -116,15 +116,12 @@ def saturate(y: int, x: int, mask: Array, probability: Array) -> None:
     probability[y, x] = 255 * int(mask[y, x])
 
 
-@kernel(cost=4)
-def outline(
-    y: int, x: int, pixels: Array, white: float, mask: Array, width: int, overlay: Array
-) -> None:
+@kernel(cost=2)
+def outline(y: int, x: int, white: float, mask: Array, width: int, overlay: Array) -> None:
     """Green, just outside the mask, so that the glare itself stays visible."""
-    near = 0.0
-    for k in sweep(2 * width + 1):
-        near += value_at(mask, y + k - width, x) + value_at(mask, y, x + k - width)
-    colour = colour_at(pixels, white, y, x)
-    if near > 0.0 and not mask[y, x]:
-        colour = 0.0, 1.0, 0.0
-    store_colour(overlay, white, y, x, colour)
+    if mask[y, x]:
+        for k in range(-width, width + 1):
+            if not is_set(mask, y + k, x):
+                store_colour(overlay, white, y + k, x, (0.0, 1.0, 0.0))
+            if not is_set(mask, y, x + k):
+                store_colour(overlay, white, y, x + k, (0.0, 1.0, 0.0))

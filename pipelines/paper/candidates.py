@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deglare.gpu.language import Array, atomic_max, inline, kernel, sweep
-from deglare.pipelines.frame import TINY, Colour, Frame, colour_at, is_set, value_at
+from deglare.gpu.language import Array, atomic_max, inline, kernel
+from deglare.pipelines.frame import TINY, Colour, Frame, colour_at, is_set
 
 LEAST_INTENSITY = 0.4
 MOST_SATURATION = 0.6
@@ -18,7 +18,9 @@ def find_candidates(frame: Frame) -> Array:
     """Bright, unsaturated pixels near a strong gradient."""
     device, pixels, white, shape = frame.device, frame.pixels, frame.white, frame.shape
     maxima, intensity = device.zeros((2,), np.int32), device.empty(shape)
-    strong, near_in_row = device.empty(shape, np.uint8), device.empty(shape, np.uint8)
+    # Margins of zeros spare the loads a test, which bytes could not take in a vector.
+    strong = device.zeros((shape[0], shape[1] + 2 * REACH), np.uint8)
+    near_in_row = device.zeros((shape[0] + 2 * REACH, shape[1]), np.uint8)
     candidates = device.empty(shape, np.bool_)
     device.run(find_maxima, (shape[0], -(-shape[1] // _RUN)), pixels, white, intensity, maxima)
     device.run(mark_strong_gradients, shape, intensity, strong)
@@ -57,15 +59,15 @@ def mark_strong_gradients(y: int, x: int, intensity: Array, strong: Array) -> No
     height, width = intensity.shape[0], intensity.shape[1]
     across = 0.5 * (intensity[y, x + 1] - intensity[y, x - 1]) if 0 < x < width - 1 else 0.0
     down = 0.5 * (intensity[y + 1, x] - intensity[y - 1, x]) if 0 < y < height - 1 else 0.0
-    strong[y, x] = across * across + down * down > STRONG_GRADIENT * STRONG_GRADIENT
+    strong[y, x + REACH] = across * across + down * down > STRONG_GRADIENT * STRONG_GRADIENT
 
 
 @kernel(cost=5)
 def spread_along_rows(y: int, x: int, strong: Array, near: Array) -> None:
-    count = 0.0
-    for k in sweep(2 * REACH + 1):
-        count += value_at(strong, y, x + k - REACH)
-    near[y, x] = count > 0.0
+    found = 0
+    for k in range(2 * REACH + 1):
+        found |= int(strong[y, x + k])
+    near[y + REACH, x] = found
 
 
 @kernel(cost=5)
@@ -80,10 +82,10 @@ def mark_candidates(
     candidates: Array,
 ) -> None:
     """Eq. 3. Saturation may equal its bound, so that a grey frame has candidates too."""
-    count = 0.0
-    for k in sweep(2 * REACH + 1):
-        count += value_at(near_in_row, y + k - REACH, x)
+    found = 0
+    for k in range(2 * REACH + 1):
+        found |= int(near_in_row[y + k, x])
     i, s = intensity_and_saturation(colour_at(pixels, white, y, x))
     bright = i > LEAST_INTENSITY * (maxima[0] / _FIXED_POINT) + TINY
     pale = s <= MOST_SATURATION * (maxima[1] / _FIXED_POINT) + TINY
-    candidates[y, x] = count > 0.0 and bright and pale and is_set(opaque, y, x)
+    candidates[y, x] = (found > 0) & bright & pale & is_set(opaque, y, x)
