@@ -23,6 +23,8 @@ LEAST_MASS = 1e-3
 BARRED = -1e9
 """Added to the log density of a component of the other class."""
 
+_STRIPS = 4  # of a histogram's columns: the CPU's threads share out a grid by its rows
+
 # A mixture has a row per component. Its columns:
 MEAN_U, MEAN_V, PRECISION_UU, PRECISION_UV, PRECISION_VV, LOG_SCALE, MASS, SHIFT = range(8)
 
@@ -50,7 +52,7 @@ def fit_mixture(
     moments = device.empty((COMPONENTS, 6, BINS))
     device.run(line_up, (1, COMPONENTS), *first, *last, spread * spread, mixture)
     for _ in range(iterations):
-        device.run(expect, (COMPONENTS, BINS), histogram, mixture, moments)
+        device.run(expect, (COMPONENTS * _STRIPS, BINS // _STRIPS), histogram, mixture, moments)
         device.run(maximise, (1, COMPONENTS), moments, least_variance, mixture)
     return mixture
 
@@ -111,8 +113,9 @@ def line_up(
 
 
 @kernel()
-def expect(j: int, column: int, histogram: Array, mixture: Array, moments: Array) -> None:
+def expect(strip: int, x: int, histogram: Array, mixture: Array, moments: Array) -> None:
     """One column's share of component j's moments, centred on its mean so that float32 will do."""
+    j, column = strip // _STRIPS, strip % _STRIPS * (BINS // _STRIPS) + x
     shift = max(mixture[0, SHIFT], mixture[1, SHIFT], mixture[2, SHIFT], mixture[3, SHIFT])
     v = bin_centre(column)
     layered = histogram.shape[0] > LAYER

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deglare.gpu.device import TILE_HEIGHT, TILE_WIDTH, Device, Shape, Tiles, cells_across
-from deglare.gpu.language import Array, atomic_add, inline, kernel
+from deglare.gpu.language import Array, atomic_add, inline, kernel, sweep
 from deglare.pipelines.frame import is_set
 
 
@@ -17,10 +17,11 @@ def no_tiles(device: Device, shape: Shape) -> Tiles:
 
 def tiles_above(device: Device, planes: Array, plane: int, least: float) -> Tiles:
     """Those in which one of a stack of planes exceeds `least`."""
-    shape = planes.shape[1:]
-    active = device.empty(tile_grid(shape), np.uint8)
-    device.run(mark_above, active.shape, planes, plane, least, active)
-    return Tiles(shape, active)
+    tiles = no_tiles(device, planes.shape[1:])
+    device.run(
+        mark_above, (tiles.active.shape[0], planes.shape[2]), planes, plane, least, tiles.active
+    )
+    return tiles
 
 
 @inline
@@ -33,19 +34,13 @@ def activate(active: Array, top: int, left: int, bottom: int, right: int) -> Non
             active[row, column] = 1
 
 
-@kernel(cost=20)
-def mark_above(
-    row: int, column: int, planes: Array, plane: int, least: float, active: Array
-) -> None:
-    left, above = column * TILE_WIDTH, 0
-    for y in range(row * TILE_HEIGHT, min((row + 1) * TILE_HEIGHT, planes.shape[1])):
-        if left + TILE_WIDTH <= planes.shape[2]:
-            for k in range(TILE_WIDTH):  # a known count makes whole vectors
-                above |= int(planes[plane, y, left + k] > least)
-        else:
-            for x in range(left, planes.shape[2]):
-                above |= int(planes[plane, y, x] > least)
-    active[row, column] = above
+@kernel(cost=2)
+def mark_above(row: int, x: int, planes: Array, plane: int, least: float, active: Array) -> None:
+    top, largest = row * TILE_HEIGHT, float(least)
+    for k in sweep(min(TILE_HEIGHT, planes.shape[1] - top)):
+        largest = max(largest, planes[plane, top + k, x])
+    if largest > least:
+        active[row, x // TILE_WIDTH] = 1
 
 
 @kernel(cost=20)
@@ -55,9 +50,13 @@ def count_marked(
     """Over the tile grid: add the active tiles' marked pixels to `tally[index]`."""
     if not is_set(active, row, column):
         return
-    count = 0
+    left, count = column * TILE_WIDTH, 0
     for y in range(row * TILE_HEIGHT, min((row + 1) * TILE_HEIGHT, marked.shape[0])):
-        for x in range(column * TILE_WIDTH, min((column + 1) * TILE_WIDTH, marked.shape[1])):
-            count += int(marked[y, x])
+        if left + TILE_WIDTH <= marked.shape[1]:
+            for k in range(TILE_WIDTH):  # a known count is unrolled
+                count += int(marked[y, left + k])
+        else:
+            for x in range(left, marked.shape[1]):
+                count += int(marked[y, x])
     if count > 0:
         atomic_add(tally, index, count)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deglare.gpu.device import Tiles, cells_across
-from deglare.gpu.language import Array, inline, kernel
+from deglare.gpu.language import Array, inline, kernel, sweep
 from deglare.pipelines.clinical.edges import measure_edges, steepness
 from deglare.pipelines.clinical.guide import HOLE, NEVER, THING
 from deglare.pipelines.clinical.highlights import SURE, VERDICT
@@ -88,9 +88,13 @@ def left_unfilled(frame: Frame, mask: Mask, holes: Holes) -> Array:
 def no_holes(frame: Frame, cell: int, things: Array) -> Holes:
     """Tissue is KNOWN. Cells where `things` has the odds of one are IGNORED."""
     device, shape = frame.device, frame.shape
-    rows, roles = device.empty((things.shape[1], shape[1]), np.int8), device.empty(shape, np.int8)
-    device.run(mark_tissue, rows.shape, things, cell, rows)
-    device.run(repeat_rows, shape, rows, cell, roles)
+    _, down, across = things.shape
+    roles = cells = device.empty((down, across), np.int8)
+    device.run(mark_tissue, cells.shape, things, cells)
+    if cell > 1:
+        rows, roles = device.empty((down, across * cell), np.int8), device.empty(shape, np.int8)
+        device.run(repeat_columns, cells.shape, cells, cell, rows)
+        device.run(repeat_rows, shape, rows, cell, roles)
     if frame.has_transparency:
         device.run(ignore_transparent, shape, frame.opaque, roles)
     return Holes(roles, no_tiles(device, shape), no_tiles(device, cells_across(shape, 2, 2)))
@@ -110,11 +114,16 @@ def note_holes(active: Array, half: Array, top: int, left: int, bottom: int, rig
     activate(half, (top >> 1) - reach, (left >> 1) - reach, bottom + reach, right + reach)
 
 
+@kernel()
+def mark_tissue(y: int, x: int, things: Array, cells: Array) -> None:
+    inner = min(y, x, things.shape[1] - 1 - y, things.shape[2] - 1 - x) >= EDGE
+    cells[y, x] = KNOWN if inner & (things[0, y, x] < THING_ODDS) else IGNORED
+
+
 @kernel(cost=2)
-def mark_tissue(row: int, x: int, things: Array, cell: int, rows: Array) -> None:
-    column = cell_under(x, cell)
-    inner = min(row, column, things.shape[1] - 1 - row, things.shape[2] - 1 - column) >= EDGE
-    rows[row, x] = KNOWN if inner & (things[0, row, column] < THING_ODDS) else IGNORED
+def repeat_columns(y: int, x: int, cells: Array, cell: int, rows: Array) -> None:
+    for k in sweep(cell):
+        rows[y, x * cell + k] = cells[y, x]
 
 
 @kernel()

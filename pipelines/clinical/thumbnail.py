@@ -45,11 +45,11 @@ def shrink(frame: Frame, cell: int) -> Thumbnail:
     if frame.has_transparency:
         pixels = device.empty(pixels.shape, pixels.dtype)
         device.run(black_out, pixels.shape, frame.pixels, frame.opaque, pixels)
-    levels = rows = device.empty((4, cells[0], frame.shape[1]), np.uint8)
-    device.run(merge_rows, rows.shape[1:], pixels, frame.white, cell, rows)
-    if cell > 1:
-        levels = device.empty((4, *cells), np.uint8)
-        device.run(merge_columns, cells, rows, cell, levels)
+    rows = device.empty((cells[0], frame.shape[1]), np.uint32)
+    dealt, levels = device.empty((cell, *cells), np.uint32), device.empty((4, *cells), np.uint8)
+    device.run(merge_rows, rows.shape, pixels, frame.white, cell, rows)
+    device.run(deal_columns, cells, rows, dealt)
+    device.run(merge_columns, cells, dealt, frame.shape[1], levels)
     return Thumbnail(device, cell, levels)
 
 
@@ -145,30 +145,48 @@ def black_out(y: int, x: int, pixels: Array, opaque: Array, shown: Array) -> Non
     shown[y, x] = int(pixels[y, x]) if opaque[y, x // 3] else 0
 
 
+@inline
+def packed(level: float, channel: int) -> int:
+    return int(level + 0.501) << 8 * channel  # just over a half: ties round alike on every device
+
+
+@inline
+def unpacked(word: int, channel: int) -> float:
+    return float(word >> 8 * channel & 255)
+
+
 @kernel(cost=6)
 def merge_rows(row: int, x: int, pixels: Array, white: float, cell: int, rows: Array) -> None:
+    """The four levels share a word, so that they are dealt at once."""
     count = min(cell, pixels.shape[0] - row * cell)
     red, green, blue, peak = 0.0, 0.0, 0.0, 0.0
     for k in sweep(count):
         r, g, b = colour_at(pixels, 1.0, row * cell + k, x)
         red, green, blue, peak = red + r, green + g, blue + b, max(peak, min(r, g, b))
-    unit, half = 255.0 / white, 0.501  # just over a half: ties round alike on every device
-    rows[RED, row, x] = int(red * unit / float(count) + half)
-    rows[GREEN, row, x] = int(green * unit / float(count) + half)
-    rows[BLUE, row, x] = int(blue * unit / float(count) + half)
-    rows[PEAK, row, x] = int(peak * unit + half)
+    unit = 255.0 / white
+    mean = unit / float(count)
+    colour = packed(red * mean, RED) | packed(green * mean, GREEN) | packed(blue * mean, BLUE)
+    rows[row, x] = colour | packed(peak * unit, PEAK)
 
 
-@kernel(cost=10)
-def merge_columns(row: int, column: int, rows: Array, cell: int, levels: Array) -> None:
-    count = min(cell, rows.shape[2] - column * cell)
-    red, green, blue, peak = 0, 0, 0, 0
-    for x in range(column * cell, column * cell + count):
-        red += int(rows[RED, row, x])
-        green += int(rows[GREEN, row, x])
-        blue += int(rows[BLUE, row, x])
-        peak = max(peak, int(rows[PEAK, row, x]))
-    levels[RED, row, column] = int(red / count + 0.499)  # ties go down here, and up in the rows
-    levels[GREEN, row, column] = int(green / count + 0.499)
-    levels[BLUE, row, column] = int(blue / count + 0.499)
-    levels[PEAK, row, column] = peak
+@kernel(cost=2)
+def deal_columns(row: int, column: int, rows: Array, dealt: Array) -> None:
+    """A plane for each of a cell's columns, so that the next pass needs no gather."""
+    for k in sweep(dealt.shape[0]):
+        x = column * dealt.shape[0] + k
+        dealt[k, row, column] = int(rows[row, x]) if x < rows.shape[1] else 0
+
+
+@kernel(cost=4)
+def merge_columns(row: int, column: int, dealt: Array, width: int, levels: Array) -> None:
+    red, green, blue, peak = 0.0, 0.0, 0.0, 0.0
+    for k in sweep(dealt.shape[0]):
+        word = int(dealt[k, row, column])
+        red, green = red + unpacked(word, RED), green + unpacked(word, GREEN)
+        blue, peak = blue + unpacked(word, BLUE), max(peak, unpacked(word, PEAK))
+    left, right = pixels_of(column, dealt.shape[0], width)
+    unit, half = 1.0 / float(right - left), 0.499  # ties go down here, and up in the rows
+    levels[RED, row, column] = int(red * unit + half)
+    levels[GREEN, row, column] = int(green * unit + half)
+    levels[BLUE, row, column] = int(blue * unit + half)
+    levels[PEAK, row, column] = int(peak)
