@@ -34,7 +34,7 @@ SENSITIVITY_RANGE = 7.0
 """From sensitivity 0 to 1, the log odds of glare rise by this much."""
 RIM_TENSION = 30.0
 """What is left of a rim slopes into its hole. A slack fill would make that a ghost or a stain."""
-RIM_AGREEMENT = 0.02
+RIM_AGREEMENT = 0.03
 RIM_SWEEPS = 4, 6, 6, 4
 WIDE_CELL = 3
 """Pixels. With such cells a rim fades over several pixels, and hides a fill made at half size."""

@@ -123,19 +123,40 @@ def test_the_view_lies_between_the_solid_runs_of_a_row_or_a_column(size):
     np.testing.assert_equal(scene.find_view(thumbnail), expected)
 
 
-def veil_over(image, *, glare=guide.NEVER):
-    """With a guide that sees light near the middle of the frame, and glare with these odds."""
-    steps, lit = steps_of(image), distance(image, 144, 192) < 14
+def veil_over(image, *, radius=14, damage=guide.NEVER, thing=None):
+    """With a guide that sees light round the middle of the frame, and these odds of damage."""
+    steps, lit = steps_of(image), distance(image, 144, 192) < radius
     evidence = np.full((4, *lit.shape), guide.NEVER, np.float32)
-    evidence[guide.LIT, lit], evidence[guide.GLARE, lit] = 2, glare
+    evidence[guide.LIT, lit], evidence[guide.HOLE, lit] = 2, damage
+    if thing:
+        evidence[guide.THING, *thing] = 2
     known = steps.thumbnail, steps.scene, evidence, estimate_tissue(steps.thumbnail, evidence)
     return estimate_veil(steps.frame, *known, bias=0)
 
 
 def test_the_veil_spares_a_spot_that_was_too_doubtful_to_fill():
-    image = with_light(tissue(), (144, 192, 4, 0.3))
-    assert veil_over(image)[1, 144, 192] > 0.2
-    assert not veil_over(image, glare=-1)[:, 144, 192].any()
+    image = with_light(tissue(), (144, 192, 4, 0.15))
+    assert veil_over(image)[1, 144, 192] > 0.1
+    assert not veil_over(image, damage=-0.5).any()
+
+
+def test_the_veil_spares_a_spot_that_is_brighter_than_sheen():
+    assert not veil_over(with_light(tissue(), (144, 192, 4, 0.35)))[:, 140:149, 188:197].any()
+
+
+def test_the_veil_paints_no_grey_on_what_is_burnt_out():
+    wall = np.full_like(tissue(), 232)
+    image = with_light(wall, (144, 192, 8, 0.25))
+    assert not veil_over(image)[:, image.min(axis=2) == 255].any()
+
+
+def test_the_veil_draws_no_edge_where_a_thing_bars_it():
+    even = np.full_like(tissue(), (190, 120, 100))
+    image = with_light(even, (144, 192, 20, 0.2))
+    free, barred = (veil_over(image, radius=40, thing=at)[1] for at in (None, (144, 200)))
+    share = (barred / np.maximum(free, 1e-6))[134:155, 180:205]
+    assert (share.min(), share.max()) == pytest.approx((0, 1))
+    assert max(np.abs(np.diff(share, axis=axis)).max() for axis in (0, 1)) < 0.2
 
 
 def test_the_veil_leaves_the_tissues_hue_under_a_tinted_sheen():
