@@ -5,7 +5,7 @@ from typing import NamedTuple
 from deglare.gpu.device import Tiles
 from deglare.gpu.language import Array, inline, kernel, sweep
 from deglare.pipelines.clinical.guide import HOLE, LIT, NEVER, THING
-from deglare.pipelines.clinical.light import NOISE, headroom, linear
+from deglare.pipelines.clinical.light import NOISE, SHOULDER, headroom, linear
 from deglare.pipelines.clinical.nearby import largest_nearby
 from deglare.pipelines.clinical.thumbnail import Thumbnail, pixels_of
 from deglare.pipelines.clinical.tissue import tissue_at
@@ -18,9 +18,10 @@ SKIRT_REACH = 8
 LAMP_LIKE, LAMP_WEIGHT = 0.56, 10.0
 """Sheen adds about as much light to every channel, and a plaque does not. A cell's log odds rise
 at this rate with the ratio of its least gain to its greatest."""
-STRONGEST, THING_FREE = 0.27, -1.0
+STRONGEST, THING_FREE = 0.3, -1.0
 """A cell bars the veil within reach if it has gained more linear light than sheen brings, or has
-higher log odds of a thing. So does one that is burnt out: it would only turn grey."""
+higher log odds of a thing. Where a channel clips, any gain bars it: a pale nodule would pass for
+the lamp's light there. So does what is burnt out, which would only turn grey."""
 INTACT = -1.0
 """A cell with higher log odds of damage is no sign of sheen. It shows a fill, or a spot that was
 too doubtful to fill."""
@@ -53,9 +54,11 @@ def find_sheen(
     device.run(weigh_sheen, lit, colours, evidence, tissue, white, odds)
     surest = largest_nearby(device, odds, 0, reach=SKIRT_REACH)
     allowed = device.zeros((cells[0], cells[1] + 2 * FADE))
-    device.run(allow_down, cells, surest, bias, allowed)
+    sums = device.empty(allowed.shape)
+    device.run(allow, cells, surest, bias, allowed)
+    device.run(add_down, allowed.shape, allowed, sums)
     window, tiles, around = device.empty(cells), no_tiles(device, cells), no_tiles(device, cells)
-    device.run(open_window, lit, evidence, allowed, window, tiles.active, around.active)
+    device.run(open_window, lit, evidence, sums, window, tiles.active, around.active)
     return Sheen(window, colours, tiles, around)
 
 
@@ -97,30 +100,38 @@ def weigh_sheen(
     least, most = min(r - r0, g - g0, b - b0), max(r - r0, g - g0, b - b0, 0.0)
     odds = min(evidence[LIT, y, x], 0.0) + LAMP_WEIGHT * (least / (most + NOISE) - LAMP_LIKE)
     odds = odds if evidence[HOLE, y, x] < INTACT else NEVER
+    # The camera's white will not do for one channel: without glare, it is the sheen's own level.
+    most_sheen = STRONGEST * min((1.0 - max(colour[0], colour[1], colour[2])) / SHOULDER, 1.0)
     burnt = headroom(min(colour[0], colour[1], colour[2]), white) < 1.0
-    odds = _BARRED if (least > STRONGEST) | (evidence[THING, y, x] > THING_FREE) | burnt else odds
+    odds = _BARRED if (least > most_sheen) | burnt | (evidence[THING, y, x] > THING_FREE) else odds
     sheen[0, y, x] = odds - NEVER if evidence[LIT, y, x] > FAINT_LIGHT else 0.0
 
 
+@kernel()
+def allow(y: int, x: int, surest: Array, bias: float, allowed: Array) -> None:
+    odds = surest[0, y, x] + NEVER
+    allowed[y, x + FADE] = clamp(2.0 * (odds + bias), 0.0, 1.0) if odds < _BARRED else 0.0
+
+
 @kernel(cost=2)
-def allow_down(y: int, x: int, surest: Array, bias: float, allowed: Array) -> None:
-    """The share of the cells above and below where sheen is likely, and not barred."""
+def add_down(y: int, x: int, allowed: Array, sums: Array) -> None:
     total, top = 0.0, max(y - FADE, 0)
-    for k in sweep(min(y + FADE + 1, surest.shape[1]) - top):
-        odds = surest[0, top + k, x] + NEVER
-        total += clamp(2.0 * (odds + bias), 0.0, 1.0) if odds < _BARRED else 0.0
-    allowed[y, x + FADE] = total / float(2 * FADE + 1)
+    for k in sweep(min(y + FADE + 1, allowed.shape[0]) - top):
+        total += allowed[top + k, x]
+    sums[y, x] = total
 
 
 @kernel(cost=2)
 def open_window(
-    y: int, x: int, evidence: Array, allowed: Array, window: Array, veiled: Array, sampled: Array
+    y: int, x: int, evidence: Array, sums: Array, window: Array, veiled: Array, sampled: Array
 ) -> None:
+    """It opens where over half of the square round a cell is allowed."""
     lit, total = clamp(evidence[LIT, y, x] - FAINT_LIGHT, 0.0, 1.0), 0.0
     if lit > 0.0:
         for k in range(2 * FADE + 1):
-            total += allowed[y, x + k]
-    window[y, x] = min(lit, max(2.0 * total / float(2 * FADE + 1) - 1.0, 0.0))
+            total += sums[y, x + k]
+    share = total / float((2 * FADE + 1) * (2 * FADE + 1))
+    window[y, x] = min(lit, max(2.0 * share - 1.0, 0.0))
     if window[y, x] > 0.0:
         activate(veiled, y, x, y + 1, x + 1)
         reach = SAMPLE_REACH + 1  # a sample's patch holds its neighbours

@@ -141,13 +141,20 @@ def test_the_veil_spares_a_spot_that_was_too_doubtful_to_fill():
 
 
 def test_the_veil_spares_a_spot_that_is_brighter_than_sheen():
-    assert not veil_over(with_light(tissue(), (144, 192, 4, 0.35)))[:, 140:149, 188:197].any()
+    spot = with_light(tissue() // 2, (144, 192, 4, 0.35))
+    assert not veil_over(spot)[:, 140:149, 188:197].any()
 
 
-def test_the_veil_paints_no_grey_on_what_is_burnt_out():
-    wall = np.full_like(tissue(), 232)
-    image = with_light(wall, (144, 192, 8, 0.25))
-    assert not veil_over(image)[:, image.min(axis=2) == 255].any()
+@pytest.mark.parametrize("white", [255, 200])
+def test_the_veil_paints_no_grey_on_what_is_burnt_out(white):
+    image = np.minimum(with_light(np.full_like(tissue(), white - 25), (144, 192, 8, 0.25)), white)
+    assert not veil_over(image)[:, image.min(axis=2) == white].any()
+
+
+def test_the_veil_spares_a_pale_nodule_whose_red_clips():
+    bright = np.full_like(tissue(), (232, 140, 130))
+    nodule = with_light(bright, (144, 192, 8, 0.2), lamp=(3, 1, 0.8))
+    assert not veil_over(nodule)[:, 140:149, 188:197].any()
 
 
 def test_the_veil_draws_no_edge_where_a_thing_bars_it():
