@@ -17,38 +17,39 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from deglare.gpu import cache as kernel_cache
-from deglare.gpu.cpu_linking import for_c_callers
+from deglare.gpu.cpu_linking import Linked
 
-_loaded: dict[str, tuple[str, Any]] = {}
-"""By name, a function's symbol, and the library that keeps its code in memory."""
+_loaded: dict[str, Any] = {}
+"""By a function's name, the library that keeps its code in memory."""
 
 
-def native_address(name: str, function: Callable[..., Any], signature: Any) -> int:
-    """Of `function`, for a C caller. `name` must change with all of it that lies outside `gpu/`."""
+def native_address(name: str, define: Callable[[Linked], None]) -> int:
+    """Of the function that `define` adds to a library.
+
+    Its `name` must change with all of it that lies outside `gpu/`.
+    """
     with global_compiler_lock:
         if name not in _loaded:
-            _loaded[name] = _load(name) or _compile(name, function, signature)
-        symbol, library = _loaded[name]
-        return int(library.get_pointer_to_function(symbol))
+            _loaded[name] = _load(name) or _compile(name, define)
+        return int(_loaded[name].get_pointer_to_function(name))
 
 
 def is_kept(name: str) -> bool:
     return name in _loaded or kernel_cache.load(_entry(name)) is not None
 
 
-def _load(name: str) -> tuple[str, Any] | None:
-    if not (entry := kernel_cache.load(_entry(name))):
-        return None
-    symbol, code = pickle.loads(entry)
-    return symbol, cpu_target.target_context.codegen().unserialize_library(code)
+def _load(name: str) -> Any:
+    entry = kernel_cache.load(_entry(name))
+    return entry and cpu_target.target_context.codegen().unserialize_library(pickle.loads(entry))
 
 
-def _compile(name: str, function: Callable[..., Any], signature: Any) -> tuple[str, Any]:
-    function.__qualname__ = name  # so that its symbol differs from those of other processes' code
-    compiled = for_c_callers(signature)(function)
-    symbol, library = compiled.native_name, compiled._library
-    kernel_cache.save(_entry(name), pickle.dumps((symbol, library.serialize_using_object_code())))
-    return symbol, library
+def _compile(name: str, define: Callable[[Linked], None]) -> Linked:
+    library = Linked(cpu_target.target_context.codegen(), name)
+    library.enable_object_caching()
+    define(library)
+    library.finalize()
+    kernel_cache.save(_entry(name), pickle.dumps(library.serialize_using_object_code()))
+    return library
 
 
 def _entry(name: str) -> str:

@@ -1,9 +1,7 @@
 """Gives every kernel the same native signature, so that one loop can call any of them."""
 
-# mypy: disable-error-code="untyped-decorator"
-
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,16 +9,15 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from deglare.gpu.cpu_cache import native_address
-from deglare.gpu.cpu_primitives import Emitter
+from deglare.gpu.cpu_linking import Linked
 from deglare.gpu.cpu_source import cpu_source
 from deglare.gpu.language import Kernel
 from deglare.gpu.modules import load_module, module_name
 from deglare.gpu.schedule import Buffer
 
-BAND_FUNCTION = types.void(types.intp, types.CPointer(types.int64))
+BAND_FUNCTION = ir.FunctionType(ir.VoidType(), [ir.IntType(64), ir.IntType(64).as_pointer()])
 """Takes a band's index and the arguments: a word for a number, and for an array one for its address
 and one for each axis."""
 
@@ -52,23 +49,23 @@ def variant_of(kernel: Kernel[...], arguments: Iterable[Any]) -> Variant:
 @cache
 def address_of(variant: Variant) -> int:
     """Of a BAND_FUNCTION."""
-    name, source, signature = variant
+    return native_address(variant.symbol, partial(_define_entry, variant))
 
-    @intrinsic
-    def run_unpacked(typing: Any, band: Any, words: Any) -> Emitter:
-        run_band = numba.typeof(load_module(name, source).run_band)
-        inner = run_band.get_call_type(typing, (band, *map(_numba_type, signature)), {})
 
-        def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-            arguments = _unpacked(context, builder, inner.args[1:], values[1])
-            context.get_function(run_band, inner)(builder, [values[0], *arguments])
-
-        return types.none(band, words), emit
-
-    def entry(band: int, words: Any) -> None:
-        run_unpacked(band, words)
-
-    return native_address(variant.symbol, entry, BAND_FUNCTION)
+def _define_entry(variant: Variant, library: Linked) -> None:
+    """Numba's own wrappers would take as long to compile as a small kernel does."""
+    run_band = load_module(variant.name, variant.source).run_band
+    kinds = types.intp, *map(_numba_type, variant.signature)
+    run_band.compile(kinds)
+    compiled = run_band.overloads[kinds]
+    context, module = compiled.target_context, library.create_ir_module(variant.name)
+    entry = ir.Function(module, BAND_FUNCTION, variant.symbol)
+    builder, (band, words) = ir.IRBuilder(entry.append_basic_block()), entry.args
+    arguments = band, *_unpacked(context, builder, kinds[1:], words)
+    context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, arguments)
+    builder.ret_void()
+    library.add_ir_module(module)
+    library.add_linking_library(compiled.library)
 
 
 def _numba_type(entry: Any) -> Any:

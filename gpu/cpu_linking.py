@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba import cfunc, njit
+from numba import njit
 from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase
@@ -44,7 +44,9 @@ class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-class _Linked(JITCodeLibrary):  # type: ignore[misc]
+class Linked(JITCodeLibrary):  # type: ignore[misc]
+    """Code that becomes machine code, with all that is linked into it."""
+
     def _optimize_final_module(self) -> None:
         options = llvm.create_pipeline_tuning_options(speed_level=3)
         options.loop_interleaving = False  # or a turn would take more positions than a tile has
@@ -54,10 +56,8 @@ class _Linked(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _Part(CompilerBase):  # type: ignore[misc]
-    library = _ForLinking
-
     def define_pipelines(self) -> list[Any]:
-        self.state.library = self.library(self.state.targetctx.codegen(), "kernel")
+        self.state.library = _ForLinking(self.state.targetctx.codegen(), "kernel")
         self.state.library.enable_object_caching()
         passes = PassManager("part")
         for each in _PASSES:
@@ -74,11 +74,6 @@ class _WithoutAliasing(_Part):
         return super().define_pipelines()
 
 
-class _Whole(_Part):
-    library = _Linked
-
-
-for_c_callers = partial(cfunc, pipeline_class=_Whole, **_OPTIONS)
 _part = partial(njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 without_aliasing = _part(pipeline_class=_WithoutAliasing)
 _helpers: dict[Hashable, Any] = {}

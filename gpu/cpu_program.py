@@ -97,8 +97,7 @@ def _native_advance() -> Any:
 def _call(_: Any, words: Any, start: Any, band: Any) -> Emitter:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         launch = element(context, builder, words, *values[:2])
-        kind = ir.FunctionType(ir.VoidType(), list(map(context.get_value_type, BAND_FUNCTION.args)))
-        function = builder.inttoptr(builder.load(launch), kind.as_pointer())
+        function = builder.inttoptr(builder.load(launch), BAND_FUNCTION.as_pointer())
         builder.call(function, [values[2], builder.gep(launch, [ir.IntType(64)(2)])])
         builder.fence("release")
 
