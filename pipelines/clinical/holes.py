@@ -32,8 +32,9 @@ REPLACED, DISTRUSTED, IGNORED, KNOWN = -127, -1, 0, 1
 """A pixel's role. From DISTRUSTED to REPLACED it is solved for, and takes more of the fill."""
 STENCIL_REACH = 2
 
-RIM_REACH = 5
-"""In cells. A hole lies this near to a highlight that is sure."""
+RIM_REACH, HALO_REACH = 4, 2
+"""In cells. A hole lies this near to a highlight that is sure, and its dark halo this near. What is
+dark further off is a vessel or a crevice."""
 SUSPECT, SPOILT = -0.8, 0.6
 """Log odds of damage from which a pixel feeds no fill, and from which it is wholly replaced."""
 HALO_GAIN, MOST_HALO = 15.0, 2.3
@@ -62,10 +63,12 @@ def open_holes(
     frame: Frame, thumbnail: Thumbnail, evidence: Array, tissue: Array, odds: Array, mask: Mask
 ) -> Holes:
     device, cell = frame.device, thumbnail.cell
-    surest = largest_nearby(device, odds, VERDICT, reach=RIM_REACH)
+    closest = largest_nearby(device, odds, VERDICT, reach=HALO_REACH)
+    surest = largest_nearby(device, closest, 0, reach=RIM_REACH - HALO_REACH)
     things = largest_nearby(device, evidence, THING, reach=1)
     holes, spoilt = no_holes(frame, cell, things), device.empty((2, *thumbnail.shape))
-    seen, around = (thumbnail.levels, evidence, tissue, odds), (mask.beside, surest, things)
+    seen = thumbnail.levels, evidence, tissue, odds
+    around = mask.beside, closest, surest, things
     device.run(
         weigh_damage, thumbnail.shape, *seen, *around, measure_edges(frame, mask), cell, spoilt
     )
@@ -145,6 +148,7 @@ def weigh_damage(
     tissue: Array,
     odds: Array,
     beside: Array,
+    closest: Array,
     surest: Array,
     things: Array,
     edges: Array,
@@ -157,6 +161,7 @@ def weigh_damage(
     r, g, b = cell_colour(levels, y, x)
     r0, g0, b0 = tissue_at(tissue, y, x)
     halo = clamp(HALO_GAIN * (1.0 - max(r, g, b) / (max(r0, g0, b0) + TINY)), 0.0, MOST_HALO)
+    halo = halo if closest[0, y, x] > SURE else 0.0
     pale = min(white_excess((r, g, b), (r0, g0, b0)) / SKIRT, 1.0)
     crisp = clamp(steepness(edges) * float(cell) - SOFT_EDGE, 0.0, 1.0)
     rim = evidence[HOLE, y, x] + halo - NARROWING * crisp * (1.0 - pale)

@@ -97,16 +97,19 @@ def test_a_spot_needs_a_witness_or_plain_odds(part, side, odds, witnessed, is_su
     assert (judged[highlights.VERDICT, 5, 5] > highlights.SURE) == is_sure
 
 
-@pytest.mark.parametrize(("shade", "is_replaced"), [(0.7, True), (1, False)])
-def test_a_rim_that_the_guide_doubts_is_replaced_if_it_is_dark(shade, is_replaced):
+@pytest.mark.parametrize(
+    ("shade", "cells", "is_replaced"), [(0.7, 2, True), (1, 2, False), (0.7, 4, False)]
+)
+def test_a_rim_that_the_guide_doubts_is_replaced_if_it_is_dark_and_close(shade, cells, is_replaced):
     apart = distance(tissue(), 144, 192)
-    clean = np.where((apart < 6)[..., None], shade, 1) * tissue()
+    clean = np.where((apart < 9)[..., None], shade, 1) * tissue()
     steps = steps_of(with_light(clean, (144, 192, 1.5, 6)))
     evidence = steps.evidence.copy()
-    evidence[guide.HOLE] = np.where(apart < 6, -1.5, guide.NEVER)
-    cells = evidence, steps_of(tissue()).tissue, steps.odds
-    holes = open_holes(steps.frame, steps.thumbnail, *cells, steps.drawn)
-    assert (holes.roles[144, 197] < DISTRUSTED) == is_replaced
+    evidence[guide.HOLE] = np.where(apart < 9, -1.5, guide.NEVER)
+    known = evidence, steps_of(tissue()).tissue, steps.odds
+    holes = open_holes(steps.frame, steps.thumbnail, *known, steps.drawn)
+    edge = np.flatnonzero(steps.mask[144]).max()
+    assert (holes.roles[144, edge + cells] < DISTRUSTED) == is_replaced
 
 
 @pytest.mark.parametrize("size", [(1, 1), (9, 200), (14, 15), (61, 90)])
