@@ -22,7 +22,7 @@ STRONGEST, THING_FREE = 0.3, -1.0
 """A cell bars the veil within reach if it has gained more linear light than sheen brings, or has
 higher log odds of a thing. Where a channel clips, any gain bars it: a pale nodule would pass for
 the lamp's light there. So does what is burnt out, which would only turn grey."""
-INTACT = -1.0
+INTACT = 0.0
 """A cell with higher log odds of damage is no sign of sheen. It shows a fill, or a spot that was
 too doubtful to fill."""
 FADE = 6

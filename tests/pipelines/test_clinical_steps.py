@@ -140,7 +140,7 @@ def veil_over(image, *, radius=14, damage=guide.NEVER, thing=None):
 def test_the_veil_spares_a_spot_that_was_too_doubtful_to_fill():
     image = with_light(tissue(), (144, 192, 4, 0.15))
     assert veil_over(image)[1, 144, 192] > 0.1
-    assert not veil_over(image, damage=-0.5).any()
+    assert not veil_over(image, damage=0.5).any()
 
 
 def test_the_veil_spares_a_spot_that_is_brighter_than_sheen():
